@@ -1,0 +1,3 @@
+//! The `rangefuse` command.
+
+fn main() {}

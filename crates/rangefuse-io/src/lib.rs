@@ -1,0 +1,1 @@
+//! Readers and writers for UWB recordings, device logs, tables and bags.

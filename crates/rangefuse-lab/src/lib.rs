@@ -1,0 +1,1 @@
+//! Simulator, error metrics and reports for UWB tracking.

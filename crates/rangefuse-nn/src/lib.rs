@@ -1,0 +1,1 @@
+//! The xLSTM fusion networks of rangefuse, with their kernels, training and model file.

@@ -1,0 +1,1 @@
+//! Indoor positions from UWB ranges and IMU samples.
