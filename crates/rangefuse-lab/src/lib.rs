@@ -1,1 +1,4 @@
 //! Simulator, error metrics and reports for UWB tracking.
+
+pub mod metrics;
+pub mod report;

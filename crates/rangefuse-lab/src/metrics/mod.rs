@@ -1,0 +1,11 @@
+//! How far a track is from the truth. Errors are horizontal, and nothing is aligned or shifted in time.
+
+mod comparison;
+mod dtw;
+mod figure;
+mod summary;
+
+pub(crate) use comparison::widened;
+pub use comparison::{Comparison, Match, MatchError, TagMatches, Truth};
+pub use figure::{Figure, Unit};
+pub use summary::Metrics;
