@@ -59,7 +59,9 @@ def case(seed: int, count: int, step_s: float, lag_s: float) -> dict[str, object
         "max_y_m": np.abs(errors[:, 1]).max(),
         "dtw_m": dtw_ndim.distance(track, truth, window=window, inner_dist="euclidean"),
         **{f"within_{cm}cm": np.mean(distances <= cm / 100) for cm in (25, 50, 75)},
-        **{f"inside{percent}": np.mean(mahalanobis_squared <= stats.chi2.ppf(percent / 100, 2)) for percent in (50, 95)},
+        **{
+            f"inside{percent}": np.mean(mahalanobis_squared <= stats.chi2.ppf(percent / 100, 2)) for percent in (50, 95)
+        },
     }
     return {
         "track": np.column_stack([times, track, variances, covariances]).tolist(),

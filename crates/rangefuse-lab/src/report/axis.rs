@@ -113,6 +113,6 @@ impl TimeAxis {
     }
 
     pub fn title(&self) -> String {
-        format!("time since t = {:.2} s ({})", self.start.seconds(), self.unit)
+        format!("time ({}) from t = {:.2}", self.unit, self.start.seconds())
     }
 }
