@@ -4,9 +4,11 @@
 //! The site frame is right-handed with z up.
 
 mod estimate;
+pub mod geometry;
 mod id;
 mod recording;
 mod sample;
+pub mod session;
 mod site;
 mod time;
 mod tracker;

@@ -1,0 +1,11 @@
+//! From timestamps to distances, and from distances to a position.
+
+mod recent;
+mod tracker;
+mod trilaterate;
+mod two_way;
+
+pub(crate) use recent::RecentRanges;
+pub use tracker::Trilateration;
+pub use trilaterate::{Fix, Sphere, trilaterate};
+pub use two_way::{METRES_PER_TICK, TwoWayExchange};
