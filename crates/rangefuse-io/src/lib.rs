@@ -1,1 +1,29 @@
 //! Readers and writers for UWB recordings, device logs, tables and bags.
+//!
+//! [`Input`] streams the samples of any of them; [`TrackWriter`] and [`RecordingWriter`] write results.
+
+mod anchors;
+mod error;
+mod file;
+mod input;
+mod json;
+mod layout;
+pub mod limits;
+mod order;
+mod plan;
+mod positions;
+mod source;
+mod table;
+mod time;
+mod write;
+
+pub use anchors::{AnchorNames, read_anchors};
+pub use error::ReadError;
+pub use input::{Input, read_recording};
+pub use plan::ReadOptions;
+pub use positions::{TrackReader, read_links, read_track, read_truth};
+pub use source::Findings;
+pub use table::ColumnMap;
+pub use write::{
+    LinkWriter, OutputDir, OutputFile, RecordingWriter, TrackFormat, TrackWriter, write_anchors, write_recording,
+};

@@ -1,0 +1,183 @@
+//! Any input as one stream of samples.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use rangefuse_core::{Recording, Sample, Site, TagId, Timestamp, TruthPoint};
+
+use crate::{
+    ReadError, ReadOptions,
+    order::{Sorted, Sorter, Stretches, Survey},
+    plan::{Part, Pass, Plan, Summary},
+};
+
+/// A whole recording with its truth. Its site is empty where the anchors' positions are unknown.
+pub fn read_recording(path: &Path, options: &ReadOptions) -> Result<Recording, ReadError> {
+    Input::open(path, options)?.into_recording()
+}
+
+/// The samples of a recording, device log, table or bag, in time order and in bounded memory.
+///
+/// Opening reads the input through once, so that its faults show before any output is made. Where a tag's clock
+/// restarts, the samples before the restart all come before those after it. A failed range is 0 m.
+pub struct Input {
+    plan: Plan,
+    summary: Summary,
+    streams: Vec<Stream>,
+}
+
+impl Input {
+    pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
+        let plan = Plan::new(path, options)?;
+        let mut summary = Summary::default();
+        let mut surveys = Vec::new();
+        for part in &plan.parts {
+            let (mut pass, mut survey) = (plan.pass(part)?, Survey::default());
+            while let Some(sample) = pass.next()? {
+                survey.add(&sample).map_err(|cause| pass.error(cause))?;
+            }
+            summary.add(part, pass.findings(), &survey);
+            surveys.push(survey);
+        }
+        summary.close(&plan, &surveys)?;
+        let mut streams = Vec::new();
+        for (part, survey) in plan.parts.iter().zip(&mut surveys) {
+            let stretches = survey.stretches();
+            if !stretches.restarts.is_empty() {
+                let (name, count) = (part.file.name().display(), stretches.restarts.len());
+                summary
+                    .notices
+                    .push(format!("{name}: the clock restarts ({count} in all); each stretch is read in turn"));
+            }
+            streams.push(Stream::new(part, plan.pass(part)?, stretches)?);
+        }
+        Ok(Self { plan, summary, streams })
+    }
+
+    /// From the anchor file, or else from the input itself.
+    pub fn site(&self) -> Option<&Site> {
+        self.summary.site.as_ref()
+    }
+
+    pub fn require_site(&self) -> Result<&Site, ReadError> {
+        self.site().ok_or_else(|| {
+            let cause = "the anchors' positions are unknown; give a file of anchor,x,y,z with --anchors";
+            ReadError::in_file(&self.plan.path, cause)
+        })
+    }
+
+    /// What the user should know, such as what was skipped. Complete once the input is open.
+    pub fn notices(&self) -> &[String] {
+        &self.summary.notices
+    }
+
+    /// How many of each kind of thing were passed over.
+    pub fn skipped(&self) -> &BTreeMap<&'static str, u64> {
+        &self.summary.skipped
+    }
+
+    /// Ranges between anchors, which are never in the stream. The tag of each is the other anchor's id.
+    pub fn anchor_ranges(&self) -> &[Sample] {
+        &self.summary.anchor_ranges
+    }
+
+    /// The number of samples in the whole stream.
+    pub fn sample_count(&self) -> u64 {
+        self.summary.ranges + self.summary.failed_ranges + self.summary.imu_samples
+    }
+
+    /// What no output may replace.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.plan.files.clone()
+    }
+
+    /// Reads the truth, which nothing else here touches; empty if there is none.
+    pub fn truth(&self) -> Result<Vec<TruthPoint>, ReadError> {
+        self.plan.truth(self.summary.only_tag.as_ref())
+    }
+
+    /// The rest of the samples, and the truth. Stretches after a restart of the clock are moved to follow each other.
+    pub fn into_recording(mut self) -> Result<Recording, ReadError> {
+        const PAUSE_S: f64 = 60.0;
+        let truth = self.truth()?;
+        let mut samples: Vec<Sample> = Vec::with_capacity(self.sample_count() as usize);
+        let (mut current, mut shift_nanos) = (0, 0);
+        while let Some((stretch, mut sample)) = self.next_placed()? {
+            if let Some(last) = samples.last().filter(|_| stretch != current) {
+                if !truth.is_empty() {
+                    let cause = "the clock restarts, so the truth cannot be matched to the samples; split it there";
+                    return Err(ReadError::in_file(&self.plan.path, cause));
+                }
+                shift_nanos = last.time.plus_seconds(PAUSE_S).nanos().saturating_sub(sample.time.nanos());
+            }
+            current = stretch;
+            sample.time = Timestamp::from_nanos(sample.time.nanos().saturating_add(shift_nanos));
+            samples.push(sample);
+        }
+        Ok(Recording { site: self.summary.site.unwrap_or_default(), samples, truth })
+    }
+
+    #[inline]
+    fn next_placed(&mut self) -> Result<Option<(u32, Sample)>, ReadError> {
+        // The IMU's file is last, and goes first on a tie, so that a filter has moved on before the ranges come.
+        let earliest = (self.streams.iter_mut().rev())
+            .filter_map(|stream| Some((stream.head.as_ref().map(|(stretch, sample)| (*stretch, sample.time))?, stream)))
+            .min_by_key(|(place, _)| *place);
+        let Some((_, stream)) = earliest else { return Ok(None) };
+        let mut placed = stream.advance()?;
+        if let (Some((_, sample)), Some(tag)) = (&mut placed, &self.summary.only_tag) {
+            sample.tag = TagId::clone(tag);
+        }
+        Ok(placed)
+    }
+}
+
+impl Iterator for Input {
+    type Item = Result<Sample, ReadError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let placed = self.next_placed().inspect_err(|_| self.streams.clear());
+        placed.map(|placed| placed.map(|(_, sample)| sample)).transpose()
+    }
+}
+
+/// One file's samples in order, each with the number of restarts before it.
+struct Stream {
+    rest: Rest,
+    head: Option<(u32, Sample)>,
+}
+
+enum Rest {
+    InOrder(Pass),
+    Sorted(Sorted, PathBuf),
+}
+
+impl Stream {
+    fn new(part: &Part, mut pass: Pass, mut stretches: Stretches) -> Result<Self, ReadError> {
+        let rest = if stretches.in_order {
+            Rest::InOrder(pass)
+        } else {
+            let cannot_sort = |error| part.file.error(format!("cannot sort the samples in a temporary file: {error}"));
+            let mut sorter = Sorter::default();
+            while let Some(sample) = pass.next()? {
+                sorter.push(stretches.place(&sample), sample).map_err(cannot_sort)?;
+            }
+            Rest::Sorted(sorter.finish().map_err(cannot_sort)?, part.file.name().to_owned())
+        };
+        let mut stream = Self { rest, head: None };
+        stream.advance()?;
+        Ok(stream)
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Result<Option<(u32, Sample)>, ReadError> {
+        let next = match &mut self.rest {
+            Rest::InOrder(pass) => pass.next()?.map(|sample| (0, sample)),
+            Rest::Sorted(sorted, path) => sorted.next().map_err(|error| ReadError::in_file(path, error))?,
+        };
+        Ok(std::mem::replace(&mut self.head, next))
+    }
+}

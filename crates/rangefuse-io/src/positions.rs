@@ -1,0 +1,161 @@
+//! Files of positions: the truth, and tracks.
+
+use std::{io::BufRead, path::Path};
+
+use rangefuse_core::{Estimate, LinkReport, Mat2, Status, TruthPoint};
+
+use crate::{
+    ColumnMap, ReadError,
+    file::InputFile,
+    json::EstimateLines,
+    layout,
+    table::{
+        Column, Numbers, Table, Times,
+        units::Quantity::{Angle, Length, Plain},
+    },
+};
+
+/// Reads `t,x,y[,z,qw,qx,qy,qz,tag]` or a TUM trajectory from a file, or from a recording's folder, in time order.
+/// Rows without a position are dropouts, and are left out.
+pub fn read_truth(path: &Path) -> Result<Vec<TruthPoint>, ReadError> {
+    let mut points = Vec::new();
+    for estimate in TrackReader::open(&layout::file_or_part(path, layout::TRUTH))? {
+        let Estimate { time, tag, xy_site_m, z_site_m, site_from_body, .. } = estimate?;
+        points.push(TruthPoint { time, tag, xy_site_m, z_site_m, site_from_body });
+    }
+    points.sort_by_key(|point| point.time);
+    Ok(points)
+}
+
+/// A whole track, in the file's order.
+pub fn read_track(path: &Path) -> Result<Vec<Estimate>, ReadError> {
+    TrackReader::open(path)?.collect()
+}
+
+/// Streams the file that a [`LinkWriter`](crate::LinkWriter) wrote.
+pub fn read_links(path: &Path) -> Result<impl Iterator<Item = Result<LinkReport, ReadError>> + use<>, ReadError> {
+    let mut table = Table::open(&InputFile::open(path)?, &ColumnMap::default())?;
+    let (mut times, tag, anchor) = (table.times(table.require("t")?)?, table.find("tag")?, table.require("anchor")?);
+    let (range, used) = (table.numbers(table.require("range")?, Length)?, table.require("used")?);
+    // `bias` is one of the names of an offset.
+    let (residual, bias) = (table.find_numbers("residual", Length)?, table.find_numbers("offset", Length)?);
+    let nlos = table.find_numbers("nlos_probability", Plain)?;
+    let mut read = move || {
+        if !table.advance()? {
+            return Ok(None);
+        }
+        Ok(Some(LinkReport {
+            time: table.time(&mut times)?,
+            tag: table.optional_id(&tag)?.into(),
+            anchor: table.id(&anchor)?.into(),
+            range_m: table.number(&range)?.unwrap_or(0.0),
+            residual_m: table.optional_number(&residual)?,
+            bias_m: table.optional_number(&bias)?,
+            nlos_probability: table.optional_number(&nlos)?,
+            used: table.flag(&used)?,
+        }))
+    };
+    Ok(std::iter::from_fn(move || read().transpose()))
+}
+
+/// Streams a track from CSV, JSON lines or TUM. Only `t`, `x` and `y` are needed: a missing covariance reads as zero.
+pub struct TrackReader(Form);
+
+enum Form {
+    Table(Box<PositionTable>),
+    Json(EstimateLines<Box<dyn BufRead + Send>>),
+}
+
+impl TrackReader {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let file = InputFile::open(path)?;
+        Ok(Self(match file.head()?.trim_ascii_start().first() {
+            Some(b'{') => Form::Json(EstimateLines::new(file.text()?, file)),
+            _ => Form::Table(Box::new(PositionTable::new(Table::open(&file, &ColumnMap::default())?)?)),
+        }))
+    }
+}
+
+impl Iterator for TrackReader {
+    type Item = Result<Estimate, ReadError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Form::Table(table) => table.read(),
+            Form::Json(lines) => lines.read(),
+        }
+        .transpose()
+    }
+}
+
+struct PositionTable {
+    table: Table,
+    times: Times,
+    tag: Option<Column>,
+    xy: Option<[Numbers; 2]>,
+    z: Option<Numbers>,
+    quaternion: Option<[Numbers; 4]>,
+    velocity_xy: Option<[Numbers; 2]>,
+    velocity_z: Option<Numbers>,
+    variance_xy: Option<[Numbers; 2]>,
+    covariance_xy: Option<Numbers>,
+    variance_z: Option<Numbers>,
+    heading: Option<Numbers>,
+    status: Option<Column>,
+}
+
+impl PositionTable {
+    fn new(mut table: Table) -> Result<Self, ReadError> {
+        if !table.has_header() && table.width() == 8 && table.is_spaced() {
+            table.assume_header(&["t", "x", "y", "z", "qx", "qy", "qz", "qw"]);
+        }
+        let times = table.times(table.require("t")?)?;
+        table.require("x")?;
+        let variance_xy = table.find_vector(["var_x", "var_y"], Plain)?;
+        Ok(Self {
+            times,
+            tag: table.find("tag")?,
+            xy: table.find_vector(["x", "y"], Length)?,
+            z: table.find_height("z", "x")?,
+            quaternion: table.find_vector(["qw", "qx", "qy", "qz"], Plain)?,
+            velocity_xy: table.find_vector(["vx", "vy"], Plain)?,
+            velocity_z: table.find_numbers("vz", Plain)?,
+            variance_xy,
+            covariance_xy: table.find_numbers("cov_xy", Plain)?,
+            variance_z: table.find_numbers("var_z", Plain)?,
+            heading: table.find_numbers("heading", Angle)?,
+            status: table.find("status")?,
+            table,
+        })
+    }
+
+    fn read(&mut self) -> Result<Option<Estimate>, ReadError> {
+        while self.table.advance()? {
+            let table = &self.table;
+            let Some(xy) = table.parts(&self.xy)? else { continue };
+            let [var_x, var_y] = table.parts(&self.variance_xy)?.unwrap_or_default();
+            let cov_xy = table.optional_number(&self.covariance_xy)?.unwrap_or_default();
+            return Ok(Some(Estimate {
+                time: table.time(&mut self.times)?,
+                tag: table.optional_id(&self.tag)?.into(),
+                xy_site_m: xy.into(),
+                xy_covariance_m2: Mat2::new(var_x, cov_xy, cov_xy, var_y),
+                z_site_m: table.optional_number(&self.z)?,
+                z_variance_m2: table.optional_number(&self.variance_z)?,
+                velocity_xy_site_mps: table.parts(&self.velocity_xy)?.map(Into::into),
+                velocity_z_site_mps: table.optional_number(&self.velocity_z)?,
+                velocity_covariance_m2ps2: None,
+                heading_rad: table.optional_number(&self.heading)?,
+                site_from_body: table.rotation(&self.quaternion)?,
+                status: status_named(self.status.as_ref().map_or(&[], |column| table.cell(column))),
+            }));
+        }
+        Ok(None)
+    }
+}
+
+/// Other programs' words for a status say nothing that we can use.
+pub(crate) fn status_named(name: &[u8]) -> Status {
+    let is_named = |status: &Status| name.eq_ignore_ascii_case(status.as_str().as_bytes());
+    Status::ALL.into_iter().find(is_named).unwrap_or(Status::Tracking)
+}

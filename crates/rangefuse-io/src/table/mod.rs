@@ -1,0 +1,118 @@
+//! Tables as people save them: any usual separator, title rows, units in the header, decimal commas.
+
+mod columns;
+mod map;
+mod names;
+mod number;
+mod rows;
+pub(crate) mod samples;
+mod shape;
+pub(crate) mod units;
+
+use std::{fmt, io::BufRead};
+
+pub(crate) use columns::{Column, Numbers, Times};
+pub use map::ColumnMap;
+use names::Heading;
+use number::DecimalMarks;
+use rows::{Row, Rows};
+use shape::Shape;
+
+use crate::{ReadError, error::excerpt, file::InputFile};
+
+/// A cursor over the rows of data below a header.
+pub(crate) struct Table {
+    file: InputFile,
+    shape: Shape,
+    map: ColumnMap,
+    rows: Rows<Box<dyn BufRead + Send>>,
+    /// Lines after the last row that are no rows: a footer, or a row that was cut short.
+    pub trailing_lines: u64,
+}
+
+impl Table {
+    pub fn open(file: &InputFile, map: &ColumnMap) -> Result<Self, ReadError> {
+        let shape = Shape::of(&file.head()?, map);
+        let rows = Rows::new(file.text()?, shape.separator);
+        let mut table = Self { file: file.clone(), shape, map: map.clone(), rows, trailing_lines: 0 };
+        if table.shape.headings.is_empty() {
+            table.next_row()?;
+            return Err(file.error("the file is empty"));
+        }
+        Ok(table)
+    }
+
+    pub fn has_header(&self) -> bool {
+        self.shape.header.is_some()
+    }
+
+    pub fn is_spaced(&self) -> bool {
+        self.shape.separator == b' '
+    }
+
+    pub fn width(&self) -> usize {
+        self.shape.headings.len()
+    }
+
+    /// Gives names to the columns of a table that has no header.
+    pub fn assume_header(&mut self, names: &[&str]) {
+        self.shape.headings = names.iter().map(|name| Heading::new(name.as_bytes())).collect();
+    }
+
+    fn next_row(&mut self) -> Result<bool, ReadError> {
+        self.rows.advance().map_err(|error| self.error(error))
+    }
+
+    /// Moves to the next row of data; false at the end.
+    pub fn advance(&mut self) -> Result<bool, ReadError> {
+        let mut stray = None;
+        while self.next_row()? {
+            let row = &self.rows.row;
+            if row.line < self.shape.first_data_line || self.shape.is_no_data(row) {
+                continue;
+            }
+            if row.cell(1).is_empty() && row.filled() == 1 && !self.is_sparse_row(row) {
+                let text = excerpt(row.cells().collect::<Vec<_>>().concat());
+                stray.get_or_insert_with(|| self.error(format!("\"{text}\" is not a row of this table")));
+                self.trailing_lines += 1;
+                continue;
+            }
+            if let Some(error) = stray {
+                return Err(error);
+            }
+            if (self.shape.max_cells..row.len()).any(|index| !row.cell(index).is_empty()) {
+                return Err(self.error(format!(
+                    "the row has {} cells where {} are expected; if commas are decimal marks here, save the table \
+                     with another separator",
+                    row.len(),
+                    self.shape.max_cells
+                )));
+            }
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// Whether a row with one value is that of an instant when nothing was measured.
+    fn is_sparse_row(&self, row: &Row) -> bool {
+        row.len() >= self.width() && row.cells().any(shape::is_value)
+    }
+
+    pub fn line(&self) -> u64 {
+        self.rows.row.line
+    }
+
+    /// An error in the current row.
+    pub fn error(&self, cause: impl fmt::Display) -> ReadError {
+        self.file.error_at(self.line(), cause)
+    }
+
+    /// An error in the table's form.
+    pub fn header_error(&self, cause: impl fmt::Display) -> ReadError {
+        self.file.error_at(self.shape.header.as_ref().map_or(self.shape.first_data_line, |row| row.line), cause)
+    }
+
+    fn marks(&self) -> DecimalMarks {
+        self.shape.marks
+    }
+}

@@ -1,0 +1,120 @@
+//! Numbers, times and ids as text, quickly.
+
+use std::io::{self, Write};
+
+use rangefuse_core::Timestamp;
+
+/// Text on its way to a writer, which gets it in large pieces.
+pub(super) struct Buffered<W> {
+    writer: W,
+    pub text: Vec<u8>,
+}
+
+impl<W: Write> Buffered<W> {
+    const PIECE_BYTES: usize = 64 * 1024;
+
+    pub fn new(writer: W, header: &str) -> Self {
+        Self { writer, text: header.into() }
+    }
+
+    #[inline]
+    pub fn row_done(&mut self) -> io::Result<()> {
+        if self.text.len() >= Self::PIECE_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.writer.write_all(&self.text)?;
+        self.text.clear();
+        self.writer.flush()
+    }
+
+    pub fn finish(mut self) -> io::Result<W> {
+        self.flush()?;
+        Ok(self.writer)
+    }
+}
+
+/// `count` units of 10 to the power `-DECIMALS`, without trailing zeros.
+#[inline]
+fn push_decimal<const DECIMALS: u32>(text: &mut Vec<u8>, count: i64) {
+    let unit = 10u64.pow(DECIMALS);
+    let (whole, mut fraction) = (count.unsigned_abs() / unit, (count.unsigned_abs() % unit) as u32);
+    if count < 0 {
+        text.push(b'-');
+    }
+    if whole < 10 {
+        text.push(b'0' + whole as u8);
+    } else {
+        text.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
+    }
+    text.push(b'.');
+    let tenth = (unit / 10) as u32;
+    loop {
+        text.push(b'0' + (fraction / tenth) as u8);
+        fraction = fraction % tenth * 10;
+        if fraction == 0 {
+            break;
+        }
+    }
+}
+
+#[inline]
+pub(super) fn push_time(text: &mut Vec<u8>, time: Timestamp) {
+    push_decimal::<9>(text, time.nanos());
+}
+
+/// The nearest count of millionths, where that fits a float's digits.
+#[inline]
+fn millionths(value: f64) -> Option<i64> {
+    (value.abs() < 1e9).then(|| (value * 1e6 + 0.5f64.copysign(value)) as i64)
+}
+
+/// Reads back as the same number.
+#[inline]
+pub(super) fn push_exact(text: &mut Vec<u8>, value: f64) {
+    match millionths(value) {
+        Some(count) if count as f64 / 1e6 == value => push_decimal::<6>(text, count),
+        _ => text.extend_from_slice(zmij::Buffer::new().format(value).as_bytes()),
+    }
+}
+
+/// Six decimals: micrometres.
+#[inline]
+pub(super) fn push_rounded(text: &mut Vec<u8>, value: f64) {
+    match millionths(value) {
+        Some(count) => push_decimal::<6>(text, count),
+        None => push_exact(text, value),
+    }
+}
+
+/// Seven significant digits or more, however small the number.
+pub(super) fn push_significant(text: &mut Vec<u8>, value: f64) {
+    match value as f32 {
+        short if short.is_normal() => text.extend_from_slice(zmij::Buffer::new().format(short).as_bytes()),
+        _ => push_exact(text, value),
+    }
+}
+
+/// A comma, then the value if there is one.
+#[inline]
+pub(super) fn push_cell(text: &mut Vec<u8>, value: Option<f64>, push: impl Fn(&mut Vec<u8>, f64)) {
+    text.push(b',');
+    if let Some(value) = value.filter(|value| value.is_finite()) {
+        push(text, value);
+    }
+}
+
+/// An id as a CSV cell. An apostrophe keeps text that a spreadsheet would run, or our reader change, as it is.
+#[inline]
+pub(super) fn push_id(text: &mut Vec<u8>, id: &str) {
+    if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        return text.extend_from_slice(id.as_bytes());
+    }
+    let guarded = id.starts_with(|first: char| "=+-@'#/＝＋－＠".contains(first) || first.is_whitespace());
+    let guard = if guarded { "'" } else { "" };
+    let cell = match id.contains([',', ';', '\t', '|', '"', '\r', '\n']) {
+        true => format!("\"{guard}{}\"", id.replace('"', "\"\"")),
+        false => format!("{guard}{id}"),
+    };
+    text.extend_from_slice(cell.as_bytes());
+}

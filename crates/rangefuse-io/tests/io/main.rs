@@ -1,0 +1,4 @@
+//! The readers and writers, driven as their users drive them.
+
+mod layout;
+mod support;
