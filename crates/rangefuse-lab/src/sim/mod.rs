@@ -1,0 +1,31 @@
+//! Simulates UWB ranges and IMU samples in a [`Scene`], with the truth and the makeup of each range's error.
+//!
+//! ```
+//! use rangefuse_lab::sim::{Scene, Simulation};
+//!
+//! let hall = Scene::built_in("hall").unwrap();
+//! let recording = Simulation::new(&hall, 1)?.into_recording();
+//! assert_eq!(recording.site.anchors().len(), 4);
+//! # Ok::<(), rangefuse_lab::sim::SceneError>(())
+//! ```
+
+mod carrier;
+mod channel;
+mod devices;
+mod imu;
+mod limits;
+mod noise;
+mod obstacles;
+mod random;
+mod random_devices;
+mod ranging;
+mod route;
+mod scene;
+mod simulation;
+mod trajectory;
+
+pub use devices::{Bias, ImuDevice, Powers, Propagation, Radio};
+pub use limits::SceneError;
+pub use ranging::RangeLabel;
+pub use scene::{AnchorGrid, Body, Carrier, Column, Escort, People, Scene, SceneAnchor, Tag, Wall};
+pub use simulation::{Event, Simulation};
