@@ -26,3 +26,8 @@ pub(crate) fn part(folder: &Path, name: &str) -> Option<PathBuf> {
 pub(crate) fn file_or_part(path: &Path, name: &str) -> PathBuf {
     if path.is_dir() { part(path, name).unwrap_or_else(|| path.join(name)) } else { path.to_owned() }
 }
+
+/// The anchor file of a recording, from its folder or any file in it.
+pub fn anchors_beside(path: &Path) -> Option<PathBuf> {
+    if path.is_dir() { part(path, ANCHORS) } else { part(std::path::absolute(path).ok()?.parent()?, ANCHORS) }
+}

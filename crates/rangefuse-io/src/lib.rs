@@ -20,6 +20,7 @@ mod write;
 pub use anchors::{AnchorNames, read_anchors};
 pub use error::ReadError;
 pub use input::{Input, read_recording};
+pub use layout::anchors_beside;
 pub use plan::ReadOptions;
 pub use positions::{TrackReader, read_links, read_track, read_truth};
 pub use source::Findings;

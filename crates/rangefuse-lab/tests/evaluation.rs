@@ -24,7 +24,7 @@ fn straight_truth(tags: &[&str]) -> Truth {
 fn html(truth: &Truth, track: &[Estimate], name: &str, links: &[LinkReport]) -> String {
     let site = Site::new(vec![Anchor::new(name.into(), Vec3::zeros())]).unwrap();
     let tracks = [NamedTrack { name, comparison: &truth.compare(track).unwrap() }];
-    Report { title: name, subtitle: name, site: &site, truth, tracks: &tracks, links }.html()
+    Report { title: name, subtitle: name, site: &site, truth, tracks: &tracks }.html(links.to_vec())
 }
 
 /// The points of the first path of a class in a section, as shares of its chart from the lower left.

@@ -51,27 +51,27 @@ impl Count {
 
 impl LinkChart {
     /// `None` if the method judged no link.
-    pub fn new(reports: &[LinkReport], time: &TimeAxis) -> Option<Self> {
+    pub fn new(reports: impl IntoIterator<Item = LinkReport>, time: &TimeAxis) -> Option<Self> {
         let mut slices_by_link = HashMap::<_, Vec<(usize, Count)>>::new();
         for report in reports {
             let Some((probability, slice)) = report.nlos_probability.zip(time.slice(report.time, TIME_SLICES)) else {
                 continue;
             };
             let count = Count { judged: 1, blocked: usize::from(probability > BLOCKED_ABOVE_PROBABILITY) };
-            let slices = slices_by_link.entry((&report.tag, &report.anchor)).or_default();
+            let slices = slices_by_link.entry((report.tag, report.anchor)).or_default();
             match slices.binary_search_by_key(&slice, |(slice, _)| *slice) {
                 Ok(found) => slices[found].1 = slices[found].1.plus(count),
                 Err(place) => slices.insert(place, (slice, count)),
             }
         }
         let mut links: Vec<_> = slices_by_link.into_iter().collect();
-        let (first_tag, _) = links.first()?.0;
-        let several_tags = links.iter().any(|((tag, _), _)| *tag != first_tag);
+        let (first_tag, _) = &links.first()?.0;
+        let several_tags = links.iter().any(|((tag, _), _)| tag != first_tag);
         let rows_left_out = links.len().saturating_sub(MOST_ROWS);
-        links.sort_by_cached_key(|(link, slices)| (std::cmp::Reverse(Count::of(slices).blocked), *link));
+        links.sort_by_cached_key(|(link, slices)| (std::cmp::Reverse(Count::of(slices).blocked), link.clone()));
         links.truncate(MOST_ROWS);
         // Shorter names first puts A2 before A10.
-        links.sort_by_key(|&((tag, anchor), _)| (tag, anchor.as_str().len(), anchor));
+        links.sort_by_key(|((tag, anchor), _)| (tag.clone(), anchor.as_str().len(), anchor.clone()));
 
         let joined_slices = time.slices_in(JOINED_GAP_S, TIME_SLICES);
         let rows = links.into_iter().map(|((tag, anchor), slices)| {

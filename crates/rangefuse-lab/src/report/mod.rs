@@ -28,7 +28,7 @@ pub struct NamedTrack<'a> {
     pub comparison: &'a Comparison,
 }
 
-/// What a report shows. Formatting it with [`Report::html`] does all the work.
+/// What a report shows.
 #[derive(Clone, Copy, Debug)]
 pub struct Report<'a> {
     pub title: &'a str,
@@ -39,8 +39,6 @@ pub struct Report<'a> {
     pub truth: &'a Truth,
     /// The first is the page's subject: it gives the headline figures and is drawn on top.
     pub tracks: &'a [NamedTrack<'a>],
-    /// The first track's link reports; may be empty.
-    pub links: &'a [LinkReport],
 }
 
 #[derive(Template)]
@@ -54,7 +52,8 @@ struct Page<'a> {
 }
 
 impl Report<'_> {
-    pub fn html(&self) -> String {
+    /// `links` are the first track's link reports; without any, the page has no timeline of blocked links.
+    pub fn html(&self, links: impl IntoIterator<Item = LinkReport>) -> String {
         let times = self.tracks.iter().flat_map(|track| track.comparison.matches()).map(|pair| pair.time);
         let time = TimeAxis::new(times.fold(None, widened).unwrap_or_default());
         let page = Page {
@@ -62,7 +61,7 @@ impl Report<'_> {
             map: Map::new(self.site, self.truth, self.tracks),
             over_time: errors::over_time(self.tracks, &time),
             distribution: errors::distribution(self.tracks),
-            links: LinkChart::new(self.links, &time),
+            links: LinkChart::new(links, &time),
         };
         page.to_string()
     }

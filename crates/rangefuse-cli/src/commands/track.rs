@@ -1,0 +1,38 @@
+use std::path::PathBuf;
+
+use rangefuse::{Error, Settings, Track, io::TrackFormat};
+
+use crate::{input_options::InputOptions, terminal::Terminal, tracker_options::TrackerOptions};
+
+/// Turn a recording into positions
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rangefuse track walk -o track.csv
+  rangefuse track ranges.csv --anchors anchors.csv --height 1.2 --smooth -o track.csv
+  rangefuse track walk --model site.safetensors --format tum")]
+pub struct Arguments {
+    /// A recording's folder, or a file of ranges
+    input: PathBuf,
+    /// Where the track goes; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// csv, jsonl or tum [default: by the output's extension, or else csv]
+    #[arg(long)]
+    format: Option<TrackFormat>,
+    /// Also write each range's residual, bias, NLOS probability and whether it was used
+    #[arg(long, value_name = "FILE")]
+    links: Option<PathBuf>,
+    /// Use later samples too, for a more accurate track of a finished log
+    #[arg(long, help_heading = "Tracker")]
+    smooth: bool,
+    #[command(flatten)]
+    tracker: TrackerOptions,
+    #[command(flatten)]
+    read: InputOptions,
+}
+
+pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
+    let Arguments { input, output, format, links, smooth, tracker, read } = arguments;
+    let settings = Settings { smooth, ..tracker.settings()? };
+    Track { input, read: read.read_options(), settings, output, format, links }.run(terminal)
+}

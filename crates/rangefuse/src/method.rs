@@ -1,0 +1,46 @@
+//! The tracking methods, and where a network runs.
+
+use std::{fmt, str::FromStr};
+
+use crate::Error;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Method {
+    #[default]
+    Trilateration,
+}
+
+impl Method {
+    /// The default comes first.
+    pub const ALL: [Self; 1] = [Self::Trilateration];
+
+    pub fn name(self) -> &'static str {
+        self.name_and_summary().0
+    }
+
+    pub fn summary(self) -> &'static str {
+        self.name_and_summary().1
+    }
+
+    fn name_and_summary(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Trilateration => ("trilateration", "Least squares on the latest ranges, with no filter"),
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Method {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL.into_iter().find(|method| method.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            Error::Settings(format!("`{name}` is not a method; choose {}", Self::ALL.map(Self::name).join(", ")))
+        })
+    }
+}

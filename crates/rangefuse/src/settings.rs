@@ -1,0 +1,75 @@
+//! From settings to a running tracker.
+
+use std::sync::Arc;
+
+use rangefuse_core::{
+    Site, Smoother, Tracker,
+    geometry::Trilateration,
+    session::{Session, SessionSettings},
+};
+
+use crate::{Error, Method};
+
+/// No site reaches this far from its origin; the bound keeps squares finite.
+const MAX_HEIGHT_M: f64 = 1e7;
+
+/// How to track. The defaults need no tuning.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// By default the model's method, or else [`Method::default`].
+    pub method: Option<Method>,
+    /// The antenna's z, where it is known and constant.
+    pub height_m: Option<f64>,
+    /// Use later samples too. Estimates then come in blocks, minutes late.
+    pub smooth: bool,
+    /// Limits on lateness and on the number of tags.
+    pub session: SessionSettings,
+}
+
+/// A method made ready for one site.
+pub(crate) struct Parts {
+    pub new_tracker: Box<dyn Fn() -> Box<dyn Tracker> + Send>,
+    pub smoother: Option<Arc<dyn Smoother>>,
+}
+
+impl Parts {
+    pub fn new<T: Tracker + 'static>(new_tracker: impl Fn() -> T + Send + 'static) -> Self {
+        Self { new_tracker: Box::new(move || Box::new(new_tracker())), smoother: None }
+    }
+}
+
+impl Settings {
+    /// The method that these settings choose.
+    pub fn method(&self) -> Result<Method, Error> {
+        Ok(self.method.unwrap_or_default())
+    }
+
+    /// A session that tracks any number of tags in `site`.
+    pub fn session(&self, site: &Site) -> Result<Session, Error> {
+        check_height(self.height_m)?;
+        let method = self.method()?;
+        let parts = untrained_parts(method, Arc::new(site.clone()), self.height_m)?;
+        let Parts { new_tracker, smoother } = parts;
+        let session = Session::new(move |_| new_tracker(), self.session);
+        match (self.smooth, smoother) {
+            (false, _) => Ok(session),
+            (true, Some(smoother)) => Ok(session.with_smoother(smoother)),
+            (true, None) => Err(Error::Settings(format!("`{method}` has no smoother; --smooth needs a filter"))),
+        }
+    }
+}
+
+fn untrained_parts(method: Method, site: Arc<Site>, height_m: Option<f64>) -> Result<Parts, Error> {
+    Ok(match method {
+        Method::Trilateration => Parts::new(move || Trilateration::new(site.clone(), height_m)),
+    })
+}
+
+pub(crate) fn check_height(height_m: Option<f64>) -> Result<(), Error> {
+    match height_m {
+        Some(height_m) if !(-MAX_HEIGHT_M..=MAX_HEIGHT_M).contains(&height_m) => {
+            Err(Error::Settings(format!("the height is {height_m:?}, expected the tag's z in metres")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,95 @@
+//! Tracks an input from its first sample to its last.
+
+use std::path::PathBuf;
+
+use rangefuse_core::{Events, Sample, Site, session::Session};
+use rangefuse_io::{Input, LinkWriter, ReadError, ReadOptions, TrackFormat, TrackWriter};
+
+use crate::{
+    Error, Monitor, Settings,
+    monitor::{CHECK_IN_SAMPLES, check_in},
+    output,
+};
+
+/// Turns a recording into a track, in constant memory.
+#[derive(Clone, Debug)]
+pub struct Track {
+    pub input: PathBuf,
+    pub read: ReadOptions,
+    pub settings: Settings,
+    /// `-` is standard output.
+    pub output: PathBuf,
+    /// By default the output's extension decides.
+    pub format: Option<TrackFormat>,
+    /// Where to write what became of each range.
+    pub links: Option<PathBuf>,
+}
+
+impl Track {
+    pub fn run(&self, monitor: &mut dyn Monitor) -> Result<(), Error> {
+        if self.links.as_ref().is_some_and(|links| output::is_same(links, &self.output)) {
+            return Err(Error::Settings("the track and the links cannot both go to the same place".to_owned()));
+        }
+        let input = Input::open(&self.input, &self.read)?;
+        input.notices().iter().for_each(|notice| monitor.notice(notice));
+        let session = self.settings.session(input.require_site()?)?;
+
+        let inputs = input.files();
+        let format = self.format.unwrap_or_else(|| TrackFormat::of_path(&self.output));
+        let mut track = TrackWriter::new(output::create(&self.output, &inputs, monitor)?, format);
+        let links = self.links.as_ref().map(|path| output::create(path, &inputs, monitor)).transpose()?;
+        let mut links = links.map(LinkWriter::new);
+
+        let mut events = Events { links: links.is_some().then(Vec::new), ..Events::default() };
+        let (total, mut has_position) = (input.sample_count(), false);
+        follow(session, input, total, &mut events, monitor, |events| {
+            has_position |= !events.estimates.is_empty();
+            events.estimates.drain(..).try_for_each(|estimate| track.write(&estimate))?;
+            if let (Some(writer), Some(reports)) = (&mut links, &mut events.links) {
+                reports.drain(..).try_for_each(|report| writer.write(&report))?;
+            }
+            Ok(())
+        })?;
+        if !has_position {
+            let cause = format!("`{}` found no position: too few anchors were heard", self.settings.method()?);
+            return Err(Error::unusable(&self.input, cause));
+        }
+        // Both are written out before either takes its place.
+        let files = [Some(track.finish()?), links.map(LinkWriter::finish).transpose()?];
+        Ok(files.into_iter().flatten().try_for_each(|file| file.commit())?)
+    }
+}
+
+impl Settings {
+    /// Tracks samples that are already in memory, and returns every estimate and link report.
+    pub fn track(&self, site: &Site, samples: &[Sample], monitor: &mut dyn Monitor) -> Result<Events, Error> {
+        let mut events = Events { links: Some(Vec::new()), ..Events::default() };
+        let stream = samples.iter().cloned().map(Ok);
+        follow(self.session(site)?, stream, samples.len() as u64, &mut events, monitor, |_| Ok(()))?;
+        Ok(events)
+    }
+}
+
+/// Pushes every sample through the session. Notices go to the monitor, and `take` may drain the other events.
+fn follow(
+    mut session: Session,
+    samples: impl Iterator<Item = Result<Sample, ReadError>>,
+    total: u64,
+    events: &mut Events,
+    monitor: &mut dyn Monitor,
+    mut take: impl FnMut(&mut Events) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut hand_over = |events: &mut Events, done: u64| {
+        events.notices.drain(..).for_each(|notice| monitor.notice(&notice));
+        check_in(monitor, "tracking", done, total)?;
+        take(events)
+    };
+    for (index, sample) in samples.enumerate() {
+        session.push(sample?, events);
+        if index % CHECK_IN_SAMPLES == 0 {
+            hand_over(events, index as u64)?;
+        }
+    }
+    session.finish(events);
+    hand_over(events, total)
+}
