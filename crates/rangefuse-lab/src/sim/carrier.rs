@@ -58,8 +58,8 @@ struct Manner {
 impl Manner {
     fn of(carrier: Carrier) -> Self {
         let [gait, sway_m, tilt_rad, swing_rad, restlessness, top_turn_radps] = match carrier {
-            Carrier::Walker => [1.0, 0.02, 0.03, 0.06, 0.3, 2.5],
-            Carrier::Handheld => [0.4, 0.05, 0.09, 0.15, 0.3, 1.8],
+            Carrier::Walker => [1.0, 0.02, 0.05, 0.06, 0.3, 2.5],
+            Carrier::Handheld => [0.4, 0.05, 0.13, 0.15, 0.3, 1.5],
             Carrier::Robot => [0.0, 0.002, 0.006, 0.005, 0.0, 1.3],
             Carrier::Drone => [0.0, 0.04, 0.01, 0.02, 1.0, 1.2],
             Carrier::Still => [0.0; 6],
@@ -98,7 +98,7 @@ impl Mover {
             route,
             random,
             path: Lag::new(start_m, lag_s),
-            wobbles: [0.4, 0.3, 1.5].map(|time_constant_s| Lag::new(Vec3::zeros(), time_constant_s)),
+            wobbles: [0.4, 0.6, 1.5].map(|time_constant_s| Lag::new(Vec3::zeros(), time_constant_s)),
             trail_m: [start_m; 2],
             turn_radps: 0.0,
             step_phase_rad: 0.0,

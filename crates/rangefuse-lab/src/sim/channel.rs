@@ -9,6 +9,7 @@ use super::{
     noise::{Drift, Seed, Stream, field, soft_edge},
     obstacles::{Obstacle, Shade, Sight},
     route::Route,
+    six_decimals,
     trajectory::Pose,
 };
 
@@ -64,7 +65,7 @@ pub(super) struct Station {
 impl Station {
     pub fn new(id: &str, anchor: &SceneAnchor, bias: &Bias, site_seed: Seed) -> Self {
         let seed = site_seed.of("anchor").of(id);
-        let (stated_m, mut random) = (Vec3::from(anchor.position_m), seed.stream());
+        let (stated_m, mut random) = (Vec3::from(anchor.position_m).map(six_decimals), seed.stream());
         Self {
             id: id.into(),
             stated_m,
@@ -160,7 +161,7 @@ impl Channel {
         around: &mut Surroundings,
         random: &mut Stream,
     ) -> Option<Arrival> {
-        const FINE_GRAIN_M: f64 = 0.2;
+        const FINE_GRAIN_M: f64 = 0.13;
         let (bias, propagation, station) = (&self.bias, &self.propagation, &around.stations[path.station]);
         let elapsed_s = time_s - std::mem::replace(&mut path.last_s, time_s);
         let place_m = pose.antenna_site_m - self.latency_s * pose.antenna_velocity_site_mps;
@@ -195,13 +196,18 @@ impl Channel {
         }
 
         // Fades are deeper than peaks are high, and a weak direct path fades more.
-        let swing = (0.7 * fine_fade + 0.7 * fade) * (1.0 + 0.4 * shaded);
+        let (fine, broad) = (bias.multipath_fine_share.sqrt(), (1.0 - bias.multipath_fine_share).sqrt());
+        let swing = (fine * fine_fade + broad * fade) * (1.0 + 0.4 * shaded);
         let fading_db = propagation.fading_db * swing * if swing < 0.0 { 1.25 } else { 0.75 };
-        let gain_db = 0.4
+        let gain_db = 0.5
             * propagation.fading_db
             * (self.antenna.gain.at(seen_from_tag.xy()) + station.antenna.gain.at(sight.direction.xy()));
         let direct_db = -20.0 * decades + gain_db + fading_db - loss_db;
-        let reflections_db = -propagation.reflections_db - 13.0 * decades + 1.2 * fine_reflections
+        // Reflections gain on the direct path with distance, until they are about as strong.
+        let reflections_db = -20.0 * decades
+            + (7.0 * decades - propagation.reflections_db).min(0.0)
+            + 0.5 * gain_db
+            + 1.2 * fine_reflections
             - 0.25 * loss_db
             - 0.6 * (loss_db - 25.0).max(0.0);
         let luck_db = 1.5 * random.normal();
@@ -211,7 +217,9 @@ impl Channel {
 
         let (direct, reflections) = (linear(direct_db), linear(reflections_db));
         let headroom_db = direct_db + luck_db - (reflections_db - propagation.margin_db).max(self.floor_db);
-        let mut first_power = direct;
+        // What follows close behind the first path adds to its estimated power, or cancels part of it.
+        let notch_db = 0.75 * propagation.fading_db * (fine * fine_echo + broad * echo).clamp(0.0, 2.2).powi(2);
+        let mut first_power = (direct + reflections * linear(-11.0 + 4.0 * delay).min(1.0)) * linear(-notch_db);
         let mut excess_m =
             if shade.delay_m > 0.0 { shade.delay_m * (0.45 * delay + 0.2 * fine_echo).exp() } else { 0.0 };
         if headroom_db < 0.0 {
@@ -222,18 +230,18 @@ impl Channel {
                 detour_m *= 1.0 + (0.6 * delay).exp();
             }
             excess_m += detour_m;
-            first_power = reflections * linear(-5.0 + 3.0 * hardness + 2.5 * fine_bias).min(1.0);
+            first_power = reflections * linear(-4.0 + 3.5 * hardness + 2.5 * fine_bias);
         }
 
-        let multipath = (0.5 * fine_bias + 0.7 * medium_bias + 0.5 * coarse_bias) * (1.0 + 0.5 * shaded);
+        let multipath = (fine * fine_bias + broad * (0.82 * medium_bias + 0.57 * coarse_bias)) * (1.0 + 0.5 * shaded);
         let clear_m = sight.distance_m
             + self.fixed_bias_m(station, &sight, seen_from_tag, decades)
             + bias.multipath_m * multipath
-            + bias.per_db_m * fading_db
+            + bias.per_db_m * (fading_db - notch_db)
             + bias.drift_m * path.drift.advance(elapsed_s / bias.drift_s, random);
         // The leading edge is hard to time where it barely stands out.
         let roughness = 1.0 + 0.9 * soft_edge(1.0 - headroom_db.max(2.0) / 6.0);
-        Some(Arrival { clear_m, excess_m, roughness, first_power, total_power: direct + reflections })
+        Some(Arrival { clear_m, excess_m, roughness, first_power, total_power: first_power.max(direct + reflections) })
     }
 
     fn fixed_bias_m(&self, station: &Station, sight: &Sight, seen_from_tag: Vec3, decades: f64) -> f64 {

@@ -57,9 +57,11 @@ table! {
         reach_m: f64 = 150.0, 1.0..=1e5;
         powers: Powers = Powers::Both;
         /// The direct path's power at 1 m.
-        power_at_1m_dbm: f64 = -66.0, LEVEL_DB;
+        power_at_1m_dbm: f64 = -60.0, LEVEL_DB;
         /// Reported powers level off here.
         power_ceiling_dbm: f64 = -78.5, LEVEL_DB;
+        /// How many dB a reported power falls for each true one, below that.
+        power_slope: f64 = 0.85, 0.0..=10.0;
         /// How far `fp_power` lies below `rx_power` without any multipath.
         power_gap_db: f64 = 2.0, -50.0..=50.0;
         power_noise_db: f64 = 0.6, 0.0..=20.0;
@@ -96,6 +98,8 @@ table! {
         multipath_m: f64 = 0.04, SIGMA_M;
         /// The distance over which most of that part changes.
         multipath_length_m: f64 = 1.0, LENGTH_M;
+        /// The share of its variance that changes within a hand's breadth instead.
+        multipath_fine_share: f64 = 0.3, SHARE;
         /// The σ of a link's drift in time.
         drift_m: f64 = 0.01, SIGMA_M;
         drift_s: f64 = 30.0, 0.01..=1e7;

@@ -7,6 +7,7 @@ use rangefuse_core::{GRAVITY_MPS2, Imu, Rotation, Vec3};
 use super::{
     ImuDevice,
     noise::{Drift, Seed, Stream},
+    rounded_rotation, six_decimals,
     trajectory::Pose,
 };
 
@@ -45,7 +46,7 @@ impl Triad {
 
     fn read(&mut self, truth: Vec3, activity: f64) -> Vec3 {
         let sigma = (self.noise.powi(2) + (activity * self.vibration).powi(2)).sqrt();
-        truth.component_mul(&self.gain) + self.bias + sigma * self.random.normal3()
+        (truth.component_mul(&self.gain) + self.bias + sigma * self.random.normal3()).map(six_decimals)
     }
 }
 
@@ -121,8 +122,8 @@ impl ImuSensor {
             acc_body_mps2: self.accelerometer.read(site_from_body.inverse() * force_site_mps2, pose.activity),
             gyro_body_radps: self.gyro.as_mut().map(|gyro| gyro.read(turn_body_radps, pose.activity)),
             mag_body: None,
-            level_from_body: yaw_error_rad.map(|yaw| Rotation::from_axis_angle(&Vec3::z_axis(), yaw) * site_from_body),
-            heading_rad: yaw_error_rad.map(|yaw| (pose.yaw_rad + yaw + PI).rem_euclid(TAU) - PI),
+            level_from_body: yaw_error_rad.map(|yaw| rounded_rotation(Rotation::new(yaw * Vec3::z()) * site_from_body)),
+            heading_rad: yaw_error_rad.map(|yaw| six_decimals((pose.yaw_rad + yaw + PI).rem_euclid(TAU) - PI)),
         }
     }
 }

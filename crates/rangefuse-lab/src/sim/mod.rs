@@ -29,3 +29,14 @@ pub use limits::SceneError;
 pub use ranging::RangeLabel;
 pub use scene::{AnchorGrid, Body, Carrier, Column, Escort, People, Scene, SceneAnchor, Tag, Wall};
 pub use simulation::{Event, Simulation};
+
+use rangefuse_core::Rotation;
+
+/// Every simulated value is rounded so, which keeps a recording short when it is written exactly.
+fn six_decimals(value: f64) -> f64 {
+    (value * 1e6).round() / 1e6
+}
+
+fn rounded_rotation(rotation: Rotation) -> Rotation {
+    Rotation::new_unchecked(rotation.coords.map(six_decimals).into())
+}

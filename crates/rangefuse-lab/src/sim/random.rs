@@ -157,7 +157,7 @@ fn tag(space: &Space, area_m: [[f64; 2]; 2], anchor_count: usize, random: &mut S
     let body = Body {
         bearing_deg: if on_foot && random.chance(0.6) { 180.0 } else { random.uniform(-180.0, 180.0) },
         half_width_deg: random.uniform(15.0, if carrier == Walker { 65.0 } else { 40.0 }),
-        loss_db: random.uniform(6.0, 22.0),
+        loss_db: random.uniform(if on_foot { 5.0 } else { 0.0 }, 22.0),
         delay_m: random.log_uniform(0.04, 0.35),
     };
     let escort = Escort {

@@ -9,21 +9,17 @@ fn sometimes(share: f64, low: f64, high: f64, random: &mut Stream) -> f64 {
 
 pub(super) fn radio(span_m: f64, random: &mut Stream) -> Radio {
     let (slowest_hz, fastest_hz) = random.pick(&[(0.12, (1.0, 5.0)), (0.73, (5.0, 27.0)), (0.15, (27.0, 100.0))]);
-    let reach_m = if span_m > 60.0 {
-        span_m * random.log_uniform(0.6, 4.0)
-    } else {
-        random.log_uniform(1.0, 5.0) * (60.0 + span_m)
-    };
+    let reach_m = (30.0 + span_m) * random.log_uniform(0.8, 10.0);
     // Most devices report the DW1000's estimates, which level off near -80 dBm; others have a scale of their own.
     let ceiling_dbm = if random.chance(0.7) { random.uniform(-80.0, -77.0) } else { random.uniform(-85.0, -20.0) };
-    let saturated_within_m = if random.chance(0.8) { reach_m * random.log_uniform(0.015, 0.15) } else { 0.3 };
+    let saturated_within_m = if random.chance(0.88) { span_m * random.log_uniform(0.25, 2.2) } else { 0.05 * span_m };
     Radio {
         rate_hz: random.log_uniform(slowest_hz, fastest_hz),
         stagger: random.pick(&[(0.5, 0.0), (0.15, 0.1), (0.1, 0.5), (0.25, 1.0)]),
         timing_jitter: random.log_uniform(0.002, 0.4),
         heard: random.pick(&[(0.08, 4), (0.22, 8), (0.7, 16)]),
         latency_s: sometimes(0.5, 0.003, 0.06, random),
-        noise_m: if random.chance(0.07) { random.log_uniform(0.05, 0.2) } else { random.log_uniform(0.011, 0.048) },
+        noise_m: if random.chance(0.07) { random.log_uniform(0.05, 0.2) } else { random.log_uniform(0.011, 0.042) },
         step_m: random.pick(&[(0.45, 0.001), (0.2, 0.004_69), (0.32, 0.01), (0.03, 0.1)]),
         smoothing: sometimes(0.15, 0.25, 0.8, random),
         repeat_share: sometimes(0.18, 0.1, 0.65, random),
@@ -37,6 +33,7 @@ pub(super) fn radio(span_m: f64, random: &mut Stream) -> Radio {
         powers: random.pick(&[(0.45, Powers::None), (0.3, Powers::Both), (0.15, Powers::Fp), (0.1, Powers::Rx)]),
         power_at_1m_dbm: ceiling_dbm + 20.0 * saturated_within_m.log10(),
         power_ceiling_dbm: ceiling_dbm,
+        power_slope: random.uniform(0.65, 1.1),
         power_gap_db: random.uniform(0.0, 3.0),
         power_noise_db: random.log_uniform(0.25, 1.3),
         power_step_db: random.pick(&[(0.7, 0.01), (0.15, 0.5), (0.15, 1.0)]),
@@ -48,38 +45,51 @@ pub(super) fn bias(span_m: f64, random: &mut Stream) -> Bias {
     let scale_sigma = random.pick(&[(0.87, 0.001), (0.1, 0.008), (0.03, 0.04)]);
     Bias {
         common_m: mean_m + sigma_m * random.normal(),
-        anchor_sigma_m: random.log_uniform(0.015, 0.16),
+        anchor_sigma_m: random.log_uniform(0.02, 0.17),
         tag_sigma_m: 0.0,
         survey_sigma_m: random.log_uniform(0.002, 0.03) * (1.0 + span_m / 40.0),
         scale: scale_sigma * random.normal(),
         // Some firmware corrects this curve.
         per_decade_m: if random.chance(0.8) { 0.16 + 0.06 * random.normal() } else { 0.04 * random.normal() },
-        short_range_m: -sometimes(0.3, 0.02, 0.15, random),
-        per_db_m: random.uniform(-0.002, 0.011),
+        short_range_m: random.pick(&[(0.7, -1.0), (0.3, 1.0)]) * sometimes(0.3, 0.02, 0.12, random),
+        per_db_m: random.uniform(0.0, 0.009),
         tag_pattern_m: random.log_uniform(0.008, 0.07),
         anchor_pattern_m: random.log_uniform(0.008, 0.06),
-        elevation_m: 0.08 * random.normal(),
-        multipath_m: random.log_uniform(0.018, 0.09),
-        multipath_length_m: random.log_uniform(0.4, 2.0) * (1.0 + span_m / 25.0),
+        elevation_m: 0.04 + 0.08 * random.normal(),
+        multipath_m: random.log_uniform(0.016, 0.09),
+        multipath_length_m: random.log_uniform(0.3, 1.6) * (1.0 + span_m / 25.0),
+        multipath_fine_share: random.uniform(0.12, 0.75) / (1.0 + span_m / 60.0),
         drift_m: random.log_uniform(0.003, 0.025),
         drift_s: random.log_uniform(3.0, 200.0),
     }
 }
 
 pub(super) fn propagation(span_m: f64, random: &mut Stream) -> Propagation {
-    let outdoors = random.chance((span_m / 120.0).min(0.9));
-    Propagation {
-        fading_db: random.uniform(1.5, 4.8),
-        reflections_db: if outdoors { random.uniform(17.0, 32.0) } else { random.uniform(5.0, 15.0) },
-        margin_db: random.uniform(7.0, 18.0),
+    let indoors = Propagation {
+        fading_db: random.uniform(2.0, 5.0),
+        reflections_db: random.uniform(5.0, 15.0),
+        margin_db: random.uniform(8.0, 18.0),
         echo_m: random.log_uniform(0.15, 0.7 + 0.12 * span_m.min(30.0)),
         echo_spread: random.uniform(0.35, 1.1),
-        clutter_share: sometimes(0.8, 0.01, 0.4, random),
+        clutter_share: sometimes(0.85, 0.015, 0.5, random),
         clutter_length_m: random.log_uniform(0.08, 0.35) * span_m.max(6.0).powf(0.9),
-        clutter_loss_db: random.uniform(6.0, 22.0),
+        clutter_loss_db: random.uniform(2.0, 22.0),
         clutter_delay_m: random.log_uniform(0.04, 0.45),
         person_loss_db: random.uniform(7.0, 20.0),
         person_delay_m: random.log_uniform(0.03, 0.3),
+    };
+    if !random.chance((span_m / 120.0).min(0.9)) {
+        return indoors;
+    }
+    // Outdoors, reflections are few and far away, and buildings and trees hide anchors altogether.
+    Propagation {
+        reflections_db: random.uniform(17.0, 32.0),
+        echo_m: random.log_uniform(0.4, 4.0),
+        echo_spread: random.uniform(0.7, 1.4),
+        clutter_share: if random.chance(0.8) { random.uniform(0.1, 0.65) } else { 0.01 },
+        clutter_loss_db: random.uniform(10.0, 42.0),
+        clutter_delay_m: random.log_uniform(0.1, 1.0),
+        ..indoors
     }
 }
 

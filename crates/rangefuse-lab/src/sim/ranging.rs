@@ -7,6 +7,7 @@ use super::{
     channel::{Arrival, Channel, Path, Surroundings, decibels, linear},
     noise::{Seed, Stream},
     obstacles::Sight,
+    six_decimals,
     trajectory::Pose,
 };
 
@@ -237,9 +238,8 @@ fn wild_range_m(distance_m: f64, random: &mut Stream) -> f64 {
     }
 }
 
-/// Dividing last gives the number nearest to a decimal, which prints short.
 fn rounded(value: f64, step: f64) -> f64 {
-    ((value / step).round() * step * 1e6).round() / 1e6
+    six_decimals((value / step).round() * step)
 }
 
 /// The total and the first-path power, each levelling off at the device's ceiling.
@@ -251,7 +251,10 @@ fn reported_powers(radio: &Radio, arrival: &Arrival, random: &mut Stream) -> (Op
     }
     let ceiling = linear(radio.power_ceiling_dbm - radio.power_at_1m_dbm);
     let report = |power: f64, shift_db: f64| {
-        rounded(radio.power_ceiling_dbm - decibels(1.0 + ceiling / power) + shift_db, radio.power_step_db)
+        rounded(
+            radio.power_ceiling_dbm - radio.power_slope * decibels(1.0 + ceiling / power) + shift_db,
+            radio.power_step_db,
+        )
     };
     let first_shift_db = 0.6 * shared_db + 0.8 * arrival.roughness * own_db - radio.power_gap_db;
     (

@@ -15,7 +15,9 @@ use super::{
     noise::Seed,
     obstacles::Obstacle,
     ranging::Ranger,
+    rounded_rotation,
     route::{Floor, Route},
+    six_decimals,
     trajectory::Trajectory,
 };
 
@@ -171,9 +173,9 @@ impl Iterator for Simulation {
                     let point = TruthPoint {
                         time,
                         tag: tag.id.clone(),
-                        xy_site_m: pose.antenna_site_m.xy(),
-                        z_site_m: Some(pose.antenna_site_m.z),
-                        site_from_body: Some(pose.site_from_carrier * carrier_from_body),
+                        xy_site_m: pose.antenna_site_m.xy().map(six_decimals),
+                        z_site_m: Some(six_decimals(pose.antenna_site_m.z)),
+                        site_from_body: Some(rounded_rotation(pose.site_from_carrier * carrier_from_body)),
                     };
                     // The last point is at the very end, so that the truth covers every sample.
                     (Some(Event::Truth(point)), stamp(tag.truth_points as f64 / self.truth_rate_hz).min(self.end))

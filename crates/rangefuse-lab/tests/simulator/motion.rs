@@ -22,21 +22,22 @@ fn integrating_a_perfect_imu_retraces_the_truth() {
         let (truth, imu) = (&recording.truth, imu_samples(&recording));
         let mounting = Rotation::from_euler_angles(100_f64.to_radians(), -35_f64.to_radians(), 60_f64.to_radians());
         let lever_body_m = mounting.inverse() * Vec3::new(0.3, -0.2, 0.1);
-        let true_attitude = |index: usize| truth[index].site_from_body.unwrap();
+        let true_attitude = |index: usize| Rotation::new_normalize(*truth[index].site_from_body.unwrap());
         let true_m = |index: usize| {
             truth[index].xy_site_m.push(truth[index].z_site_m.unwrap()) - true_attitude(index) * lever_body_m
         };
 
-        let (mut attitude, mut position_m) = (true_attitude(1), true_m(1));
-        let mut velocity_mps = (true_m(1) - true_m(0)) / STEP_S;
-        for pair in imu[1..].windows(2) {
+        let (mut attitude, mut position_m) = (true_attitude(5), true_m(5));
+        // Half a step before the start, as the leapfrog scheme needs.
+        let mut velocity_mps = (true_m(9) - true_m(0)) / (9.0 * STEP_S);
+        for pair in imu[5..].windows(2) {
             velocity_mps += STEP_S * (attitude * pair[0].acc_body_mps2 - GRAVITY_MPS2 * Vec3::z());
             position_m += STEP_S * velocity_mps;
             let turn_radps = 0.5 * (pair[0].gyro_body_radps.unwrap() + pair[1].gyro_body_radps.unwrap());
             attitude *= Rotation::new(STEP_S * turn_radps);
         }
         let last = truth.len() - 1;
-        assert!((position_m - true_m(last)).norm() < 0.01, "{carrier}: {position_m} against {}", true_m(last));
+        assert!((position_m - true_m(last)).norm() < 0.02, "{carrier}: {position_m} against {}", true_m(last));
         assert!(attitude.angle_to(&true_attitude(last)) < 1e-4, "{carrier}");
         assert_eq!((true_m(last) - true_m(0)).norm() > 0.5, carrier != "still");
     }
@@ -81,10 +82,10 @@ fn the_devices_own_attitude_is_the_true_one_turned_about_the_vertical() {
     let recording = record(&room(&format!("tags = [{{ imu = {imu} }}]")), 1);
     let imu = imu_samples(&recording);
     let zero = imu[0].level_from_body.unwrap() * recording.truth[0].site_from_body.unwrap().inverse();
-    assert!((zero * Vec3::z() - Vec3::z()).norm() < 1e-9);
+    assert!((zero * Vec3::z() - Vec3::z()).norm() < 1e-5);
     for (imu, truth) in imu.iter().zip(&recording.truth) {
         let own = imu.level_from_body.unwrap();
-        assert!(own.angle_to(&(zero * truth.site_from_body.unwrap())) < 1e-6);
+        assert!(own.angle_to(&(zero * truth.site_from_body.unwrap())) < 1e-5);
         let forward = own * Vec3::x();
         assert!((forward.y.atan2(forward.x) - imu.heading_rad.unwrap()).cos() > 1.0 - 1e-9);
     }
