@@ -5,7 +5,8 @@ mod tracker;
 mod trilaterate;
 mod two_way;
 
-pub(crate) use recent::RecentRanges;
+pub(crate) use recent::{RANGE_SIGMA_M, RecentRanges};
 pub use tracker::Trilateration;
+pub(crate) use tracker::{position_estimate, status_of};
 pub use trilaterate::{Fix, Sphere, trilaterate};
 pub use two_way::{METRES_PER_TICK, TwoWayExchange};

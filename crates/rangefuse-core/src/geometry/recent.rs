@@ -4,12 +4,14 @@ use super::{Fix, Sphere, trilaterate};
 use crate::{Mat3, Site, Timestamp, Vec3};
 
 /// The spread of real ranges about the distance, slow bias included.
-const RANGE_SIGMA_M: f64 = 0.15;
+pub(crate) const RANGE_SIGMA_M: f64 = 0.15;
 /// A range loses its worth as the tag walks on, until the tag could be anywhere in a site.
-const WALKING_MPS: f64 = 1.0;
+const WALKING_MPS: f64 = 2.0;
 const MAX_STALENESS_M: f64 = 100.0;
 /// A range counts as fresh this long, which spans a cycle of the slowest devices.
 const FRESH_S: f64 = 1.5;
+/// The longest wait for any range that is not yet an outage.
+const OUTAGE_S: f64 = 1.0;
 const MAX_ANCHORS: usize = 32;
 /// Anchors are mostly hung above the tags, so of two mirror images the lower is the likelier.
 const USUAL_DROP_M: f64 = 1.0;
@@ -52,6 +54,17 @@ impl RecentRanges {
         self.heard.len() - self.heard.partition_point(|heard| now.seconds_since(heard.time) > FRESH_S)
     }
 
+    /// Whether enough anchors are heard to fix x and y.
+    pub fn is_ranging(&self, now: Timestamp) -> bool {
+        self.fresh_anchors(now) >= Self::ENOUGH
+            && self.heard.last().is_some_and(|last| now.seconds_since(last.time) <= OUTAGE_S)
+    }
+
+    /// The fix from some of the spheres.
+    pub fn solve(&self, spheres: &[Sphere]) -> Option<Fix> {
+        trilaterate(spheres, self.height_m, self.hint_site_m)
+    }
+
     pub fn spheres(&self, now: Timestamp) -> Vec<Sphere> {
         let sphere = |heard: &Heard| Sphere {
             centre_site_m: heard.anchor_site_m,
@@ -66,7 +79,7 @@ impl RecentRanges {
     pub fn fix(&self, now: Timestamp) -> Option<Fix> {
         let last = self.heard.last()?;
         let free = Mat3::from_diagonal(&Vec3::new(1.0, 1.0, if self.height_m.is_some() { 0.0 } else { 1.0 }));
-        let mut fix = trilaterate(&self.spheres(last.time), self.height_m, self.hint_site_m).unwrap_or(Fix {
+        let mut fix = self.solve(&self.spheres(last.time)).unwrap_or(Fix {
             position_site_m: last.anchor_site_m.xy().push(self.height_m.unwrap_or(last.anchor_site_m.z)),
             covariance_m2: free * (last.range_m.powi(2) / 2.0 + RANGE_SIGMA_M.powi(2)),
             mirror_site_m: None,

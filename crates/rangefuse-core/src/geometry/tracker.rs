@@ -3,24 +3,21 @@
 use std::sync::Arc;
 
 use super::{Fix, RecentRanges};
-use crate::{Estimate, Events, Imu, LinkReport, Mat3, Range, Site, Status, Timestamp, Tracker, Vec3};
+use crate::{Estimate, Events, Imu, LinkReport, Mat2, Mat3, Range, Site, Status, Timestamp, Tracker, Vec3};
 
 /// Beyond this standard deviation z is left empty.
 const UNKNOWN_Z_M: f64 = 1.0;
 /// Beyond this horizontal standard deviation the position is little more than a guess.
 const LOST_M: f64 = 5.0;
-/// The longest wait for a range that is not yet an outage.
-const OUTAGE_S: f64 = 1.0;
 
 pub struct Trilateration {
     site: Arc<Site>,
     recent: RecentRanges,
-    last_range: Timestamp,
 }
 
 impl Trilateration {
     pub fn new(site: Arc<Site>, height_m: Option<f64>) -> Self {
-        Self { recent: RecentRanges::new(&site, height_m), site, last_range: Timestamp::default() }
+        Self { recent: RecentRanges::new(&site, height_m), site }
     }
 }
 
@@ -31,9 +28,8 @@ impl Tracker for Trilateration {
         let anchor = &self.site.anchors()[index];
         let range_m = range.range_m - anchor.offset_m;
         self.recent.push(time, index, anchor.position_site_m, range_m);
-        self.last_range = time;
         events.report_link(|| {
-            let fix = self.recent.fix(time).filter(|_| self.recent.fresh_anchors(time) >= RecentRanges::ENOUGH);
+            let fix = self.recent.fix(time).filter(|_| self.recent.is_ranging(time));
             let residual_m = fix.map(|fix| range_m - (fix.position_site_m - anchor.position_site_m).norm());
             LinkReport { residual_m, used: true, ..unused() }
         });
@@ -43,9 +39,7 @@ impl Tracker for Trilateration {
 
     fn estimate(&mut self, time: Timestamp) -> Option<Estimate> {
         let Fix { position_site_m, covariance_m2, .. } = self.recent.fix(time)?;
-        let is_ranging =
-            self.recent.fresh_anchors(time) >= RecentRanges::ENOUGH && time.seconds_since(self.last_range) <= OUTAGE_S;
-        Some(position_estimate(time, position_site_m, covariance_m2, is_ranging))
+        Some(position_estimate(time, position_site_m, covariance_m2, self.recent.is_ranging(time)))
     }
 }
 
@@ -57,16 +51,20 @@ pub(crate) fn position_estimate(
     is_ranging: bool,
 ) -> Estimate {
     let xy_covariance_m2 = covariance_m2.fixed_view::<2, 2>(0, 0).into_owned();
-    let status = match (xy_covariance_m2.trace() > LOST_M * LOST_M, is_ranging) {
-        (true, _) => Status::Lost,
-        (false, true) => Status::Tracking,
-        (false, false) => Status::Coasting,
-    };
+    let status = status_of(&xy_covariance_m2, is_ranging);
     let is_z_known = covariance_m2.m33 <= UNKNOWN_Z_M * UNKNOWN_Z_M;
     Estimate {
         z_site_m: is_z_known.then_some(position_site_m.z),
         z_variance_m2: is_z_known.then_some(covariance_m2.m33),
         ..Estimate::horizontal(time, position_site_m.xy(), xy_covariance_m2, status)
+    }
+}
+
+pub(crate) fn status_of(xy_covariance_m2: &Mat2, is_ranging: bool) -> Status {
+    match (xy_covariance_m2.trace() > LOST_M * LOST_M, is_ranging) {
+        (true, _) => Status::Lost,
+        (false, true) => Status::Tracking,
+        (false, false) => Status::Coasting,
     }
 }
 
@@ -93,7 +91,7 @@ mod tests {
             let estimate = tracker.estimate(start).unwrap();
             assert!((estimate.xy_site_m - tag_m.xy()).norm() < 1e-4);
             assert_eq!(estimate.z_site_m, height_m);
-            let statuses = [0.1, 2.0, 60.0].map(|t| tracker.estimate(start.plus_seconds(t)).unwrap().status);
+            let statuses = [0.1, 1.2, 60.0].map(|t| tracker.estimate(start.plus_seconds(t)).unwrap().status);
             assert_eq!(statuses, Status::ALL);
             let links = events.links.unwrap();
             assert!(!links[0].used && links[4].used && links[4].residual_m.unwrap().abs() < 1e-4);
