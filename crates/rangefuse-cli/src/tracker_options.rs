@@ -12,13 +12,21 @@ pub struct TrackerOptions {
     /// The tracking method [default: the model's, or else the first of these]
     #[arg(long, value_parser = methods(&Method::ALL), ignore_case = true)]
     method: Option<Method>,
+    /// Smooth each link's ranges with an adaptive robust Kalman filter (ARKF) first
+    #[arg(long)]
+    smooth_ranges: bool,
     #[command(flatten)]
     pub shared: MethodOptions,
 }
 
 impl TrackerOptions {
     pub fn settings(self) -> Result<Settings, Error> {
-        Ok(Settings { method: self.method, height_m: self.shared.height, ..Settings::default() })
+        Ok(Settings {
+            method: self.method,
+            height_m: self.shared.height,
+            smooth_ranges: self.smooth_ranges,
+            ..Settings::default()
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The tracking methods, and where a network runs.
+//! The tracking methods.
 
 use std::{fmt, str::FromStr};
 
@@ -7,12 +7,16 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     #[default]
+    Ckf,
+    Ukf,
+    Ekf,
+    Arkf,
     Trilateration,
 }
 
 impl Method {
     /// The default comes first.
-    pub const ALL: [Self; 1] = [Self::Trilateration];
+    pub const ALL: [Self; 5] = [Self::Ckf, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
 
     pub fn name(self) -> &'static str {
         self.name_and_summary().0
@@ -24,6 +28,10 @@ impl Method {
 
     fn name_and_summary(self) -> (&'static str, &'static str) {
         match self {
+            Self::Ckf => ("ckf", "Cubature Kalman filter"),
+            Self::Ukf => ("ukf", "Unscented Kalman filter"),
+            Self::Ekf => ("ekf", "Extended Kalman filter"),
+            Self::Arkf => ("arkf", "Adaptive robust Kalman filter"),
             Self::Trilateration => ("trilateration", "Least squares on the latest ranges, with no filter"),
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rangefuse_core::{
     Site, Smoother, Tracker,
+    baselines::{Baseline, BaselineKind, BaselineSmoother, SmoothedRanges},
     geometry::Trilateration,
     session::{Session, SessionSettings},
 };
@@ -22,6 +23,8 @@ pub struct Settings {
     pub height_m: Option<f64>,
     /// Use later samples too. Estimates then come in blocks, minutes late.
     pub smooth: bool,
+    /// Pass each link's ranges through an adaptive robust Kalman filter first.
+    pub smooth_ranges: bool,
     /// Limits on lateness and on the number of tags.
     pub session: SessionSettings,
 }
@@ -36,6 +39,15 @@ impl Parts {
     pub fn new<T: Tracker + 'static>(new_tracker: impl Fn() -> T + Send + 'static) -> Self {
         Self { new_tracker: Box::new(move || Box::new(new_tracker())), smoother: None }
     }
+
+    fn with_smoother(self, smoother: impl Smoother + 'static) -> Self {
+        Self { smoother: Some(Arc::new(smoother)), ..self }
+    }
+
+    fn on_smoothed_ranges(self) -> Self {
+        let smoother = self.smoother.map(|smoother| Arc::new(SmoothedRanges::new(smoother)) as Arc<dyn Smoother>);
+        Self { smoother, ..Self::new(move || SmoothedRanges::new((self.new_tracker)())) }
+    }
 }
 
 impl Settings {
@@ -49,7 +61,7 @@ impl Settings {
         check_height(self.height_m)?;
         let method = self.method()?;
         let parts = untrained_parts(method, Arc::new(site.clone()), self.height_m)?;
-        let Parts { new_tracker, smoother } = parts;
+        let Parts { new_tracker, smoother } = if self.smooth_ranges { parts.on_smoothed_ranges() } else { parts };
         let session = Session::new(move |_| new_tracker(), self.session);
         match (self.smooth, smoother) {
             (false, _) => Ok(session),
@@ -60,7 +72,15 @@ impl Settings {
 }
 
 fn untrained_parts(method: Method, site: Arc<Site>, height_m: Option<f64>) -> Result<Parts, Error> {
+    let baseline = |kind| {
+        let (site, smoother) = (site.clone(), BaselineSmoother::new(site.clone(), height_m, kind));
+        Parts::new(move || Baseline::new(site.clone(), height_m, kind)).with_smoother(smoother)
+    };
     Ok(match method {
+        Method::Ckf => baseline(BaselineKind::Ckf),
+        Method::Ukf => baseline(BaselineKind::Ukf),
+        Method::Ekf => baseline(BaselineKind::Ekf),
+        Method::Arkf => baseline(BaselineKind::Arkf),
         Method::Trilateration => Parts::new(move || Trilateration::new(site.clone(), height_m)),
     })
 }

@@ -92,9 +92,14 @@ impl Match {
 
 impl Truth {
     pub fn new(points: impl IntoIterator<Item = TruthPoint>) -> Self {
+        // The first tag's points stay where they are: most truth has one tag, and copying it costs more than reading it.
+        let mut points: Vec<_> = points.into_iter().collect();
         let mut by_tag = BTreeMap::<_, Vec<_>>::new();
-        for point in points {
-            by_tag.entry(point.tag.clone()).or_default().push(point);
+        if let Some(first_tag) = points.first().map(|point| point.tag.clone()) {
+            for point in points.extract_if(.., |point| point.tag != first_tag) {
+                by_tag.entry(point.tag.clone()).or_default().push(point);
+            }
+            by_tag.insert(first_tag, points);
         }
         Self { paths: by_tag.into_iter().map(|(tag, points)| (tag, TruthPath::new(points))).collect() }
     }

@@ -1,0 +1,5 @@
+//! Drives the real binary as a user would.
+
+mod evaluating;
+mod scratch;
+mod tracking;
