@@ -1,0 +1,20 @@
+//! The paper's network as published: windows of sensor data in, (x, y) out.
+
+mod dataset;
+mod features;
+mod history;
+mod model;
+mod network;
+mod sampler;
+mod scaling;
+mod settings;
+mod tracker;
+mod train;
+
+pub use features::{FeatureSettings, Frames, input_widths};
+pub use history::History;
+pub use model::DirectModel;
+pub use network::{DirectNetwork, NetworkSettings};
+pub use settings::{DirectSettings, TrainingSettings};
+pub use tracker::{AnchorMismatch, DirectTracker};
+pub use train::{TrainError, TrainSummary, Trainer, train_direct};

@@ -1,0 +1,138 @@
+//! Branches, fusion, attention and head, joined as in the paper's Algorithm 1.
+
+use burn::{
+    module::Module,
+    tensor::{Device, Tensor, TensorData},
+};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    layers::{
+        AttentionSettings, Branch, BranchSettings, Encoder, Fusion, FusionSettings, Head, HeadSettings, ResidualBlock,
+        TwoWayAttention, XlstmSettings,
+    },
+    limits::Checked,
+    ops::scaled_concat,
+    parameters::Init,
+};
+
+/// A batch of this size keeps a layer's activations in the cache.
+const SEQUENCES_PER_JOB: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkSettings {
+    pub ranges: BranchSettings,
+    pub acceleration: BranchSettings,
+    pub heading: BranchSettings,
+    pub fusion: FusionSettings,
+    pub attention: AttentionSettings,
+    pub head: HeadSettings,
+}
+
+impl Default for NetworkSettings {
+    fn default() -> Self {
+        let branch = |slstm_at: &[usize], output_width| BranchSettings {
+            encoder: Encoder::Xlstm(XlstmSettings { slstm_at: slstm_at.to_vec(), ..XlstmSettings::default() }),
+            output_width,
+        };
+        Self {
+            ranges: branch(&[1, 3], 64),
+            acceleration: branch(&[0, 2, 4], 32),
+            heading: branch(&[0, 2, 4], 32),
+            fusion: FusionSettings::default(),
+            attention: AttentionSettings::default(),
+            head: HeadSettings::default(),
+        }
+    }
+}
+
+impl NetworkSettings {
+    pub fn check(&self) -> Checked {
+        [&self.ranges, &self.acceleration, &self.heading].into_iter().try_for_each(BranchSettings::check)?;
+        self.fusion.check()?;
+        self.attention.check()?;
+        self.head.check()
+    }
+}
+
+#[derive(Module, Debug)]
+pub struct DirectNetwork {
+    ranges: Branch,
+    acceleration: Branch,
+    heading: Branch,
+    inertial: ResidualBlock,
+    fusion: Fusion,
+    attention: TwoWayAttention,
+    head: Head,
+    #[module(skip)]
+    input_widths: [usize; 3],
+    steps: usize,
+    #[module(skip)]
+    device: Device,
+}
+
+impl DirectNetwork {
+    /// `input_widths` are those of the range, acceleration and heading features of each of the `steps` windows.
+    pub fn new(settings: &NetworkSettings, input_widths: [usize; 3], steps: usize, init: &mut Init) -> Self {
+        let widths = [settings.ranges.output_width, settings.acceleration.output_width + settings.heading.output_width];
+        Self {
+            ranges: Branch::new(&settings.ranges, input_widths[0], init),
+            acceleration: Branch::new(&settings.acceleration, input_widths[1], init),
+            heading: Branch::new(&settings.heading, input_widths[2], init),
+            inertial: ResidualBlock::new(widths[1], &settings.fusion.kernel_sizes, init),
+            fusion: Fusion::new(&settings.fusion, widths, init),
+            attention: TwoWayAttention::new(&settings.attention, settings.fusion.output_widths(widths), init),
+            head: Head::new(&settings.head, settings.attention.output_width(), 2, init),
+            input_widths,
+            steps,
+            device: init.device().clone().without_autodiff(),
+        }
+    }
+
+    /// The scaled position at the last step, `[1, batch, 2]`.
+    pub fn forward(&self, [ranges, acceleration, heading]: [Tensor<3>; 3]) -> Tensor<3> {
+        let unscaled = Tensor::ones([2], (&self.device, ranges.dtype()));
+        let inertial = scaled_concat(self.acceleration.forward(acceleration), self.heading.forward(heading), unscaled);
+        let (global, local) = self.fusion.forward(self.ranges.forward(ranges), self.inertial.forward(inertial));
+        self.head.forward(self.attention.forward(global, local).narrow(0, self.steps - 1, 1))
+    }
+
+    /// The inputs of [`Self::forward`], from features laid out by sequence, then step, then sensor.
+    pub fn inputs(&self, features: &[f32]) -> [Tensor<3>; 3] {
+        let step_len: usize = self.input_widths.iter().sum();
+        let (sequences, mut start) = (features.chunks_exact(self.steps * step_len), 0);
+        self.input_widths.map(|width| {
+            let mut values = Vec::with_capacity(self.steps * sequences.len() * width);
+            for step in 0..self.steps {
+                for sequence in sequences.clone() {
+                    values.extend_from_slice(&sequence[step * step_len + start..][..width]);
+                }
+            }
+            start += width;
+            Tensor::from_data(TensorData::new(values, [self.steps, sequences.len(), width]), &self.device)
+        })
+    }
+
+    /// The scaled position of each sequence. The network should be [folded](Self::folded).
+    pub fn predict(&self, features: &[f32]) -> Vec<[f32; 2]> {
+        let job_len = SEQUENCES_PER_JOB * self.steps * self.input_widths.iter().sum::<usize>();
+        let job = |features| {
+            let positions = self.forward(self.inputs(features)).into_data();
+            positions.as_slice::<f32>().expect("the network is f32").as_chunks().0.to_vec()
+        };
+        if features.len() > job_len && rayon::current_num_threads() > 1 {
+            features.par_chunks(job_len).flat_map_iter(job).collect()
+        } else {
+            features.chunks(job_len).flat_map(job).collect()
+        }
+    }
+
+    /// The network for inference, with each residual block as one convolution.
+    #[must_use]
+    pub fn folded(&self) -> Self {
+        let network = self.valid();
+        Self { inertial: network.inertial.folded(), fusion: network.fusion.folded(), ..network }
+    }
+}

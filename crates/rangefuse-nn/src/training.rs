@@ -1,0 +1,122 @@
+//! What the training of any network needs: the optimiser, its schedule and reports of progress.
+
+use burn::{
+    module::{Module, ModuleMapper, ModuleVisitor, Param},
+    tensor::{Gradients, Tensor},
+};
+
+use crate::ops::{AdamStep, Moments, adam_update, sum_of_squares};
+
+/// Where a training run stands. The losses are mean squared horizontal errors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    pub step: usize,
+    /// Falls when training is about to stop early.
+    pub total_steps: usize,
+    /// Averaged over recent steps.
+    pub training_mse_m2: f64,
+    /// At the latest validation.
+    pub validation_mse_m2: Option<f64>,
+}
+
+/// Adam on the gradient clipped to a greatest norm. One optimiser serves one module.
+pub struct Adam {
+    max_gradient_norm: f32,
+    steps: i32,
+    /// In the order in which the module visits its parameters.
+    moments: Vec<Option<Moments>>,
+}
+
+impl Adam {
+    /// The second is below the usual 0.999, which would remember the large first gradients for much of a short run.
+    pub const BETAS: [f32; 2] = [0.9, 0.99];
+
+    pub fn new(max_gradient_norm: f32) -> Self {
+        Self { max_gradient_norm, steps: 0, moments: Vec::new() }
+    }
+
+    /// Moves the parameters down the gradient of `loss`, unless that is not finite.
+    pub fn step<M: Module>(&mut self, module: M, loss: Tensor<1>, learning_rate: f32) -> M {
+        let mut collector = Collector { source: loss.backward(), gradients: Vec::new() };
+        drop(loss);
+        module.visit(&mut collector);
+        let norm = sum_of_squares(collector.gradients.iter().flatten().cloned().collect()).sqrt();
+        if !norm.is_finite() {
+            return module;
+        }
+        self.steps = self.steps.saturating_add(1);
+        self.moments.resize(collector.gradients.len(), None);
+        let gradient_scale = (self.max_gradient_norm / norm).min(1.0);
+        let step = AdamStep { learning_rate, betas: Self::BETAS, number: self.steps, gradient_scale };
+        module.map(&mut Updater { step, parameters: collector.gradients.into_iter().zip(&mut self.moments) })
+    }
+}
+
+struct Collector {
+    source: Gradients,
+    gradients: Vec<Option<Tensor<1>>>,
+}
+
+impl ModuleVisitor for Collector {
+    fn visit_float<const D: usize>(&mut self, parameter: &Param<Tensor<D>>) {
+        let gradient = parameter.is_require_grad().then(|| parameter.grad_remove(&mut self.source)).flatten();
+        self.gradients.push(gradient.map(|gradient| gradient.reshape([-1])));
+    }
+}
+
+struct Updater<I> {
+    step: AdamStep,
+    parameters: I,
+}
+
+impl<'a, I: Iterator<Item = (Option<Tensor<1>>, &'a mut Option<Moments>)>> ModuleMapper for Updater<I> {
+    fn map_float<const D: usize>(&mut self, parameter: Param<Tensor<D>>) -> Param<Tensor<D>> {
+        let Some((Some(gradient), moments)) = self.parameters.next() else { return parameter };
+        parameter.map(|weights| {
+            let before = moments.take().unwrap_or_else(|| [gradient.zeros_like(), gradient.zeros_like()]);
+            let (weights, after) = adam_update(weights.without_autodiff(), gradient, before, self.step);
+            *moments = Some(after);
+            weights.autodiff().require_grad()
+        })
+    }
+}
+
+/// The learning rate of each step: a short rise, then a straight fall to zero at the last step.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    step: usize,
+    total_steps: usize,
+    rising_steps: usize,
+    peak_rate: f32,
+}
+
+impl Schedule {
+    pub fn new(total_steps: usize, peak_rate: f32) -> Self {
+        Self { step: 0, total_steps, rising_steps: total_steps.div_ceil(30), peak_rate }
+    }
+
+    pub fn steps_taken(&self) -> usize {
+        self.step
+    }
+
+    pub fn total_steps(&self) -> usize {
+        self.total_steps
+    }
+
+    /// Ends early, but lets the rate fall first: the noise of a high rate hides much of what has been learnt.
+    pub fn wind_down(&mut self) {
+        self.total_steps = self.total_steps.min(self.step + self.step.div_ceil(5));
+    }
+}
+
+impl Iterator for Schedule {
+    type Item = f32;
+
+    fn next(&mut self) -> Option<f32> {
+        let left = self.total_steps.checked_sub(self.step + 1)? as f32;
+        self.step += 1;
+        let rate = self.peak_rate * (self.step as f32 / self.rising_steps as f32).min(1.0);
+        self.peak_rate *= left / (left + 1.0);
+        Some(rate)
+    }
+}
