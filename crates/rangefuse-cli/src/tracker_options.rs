@@ -1,10 +1,12 @@
 //! How to choose a tracker, alike on every command that needs one.
 
+use std::path::PathBuf;
+
 use clap::{
-    Args,
+    Args, ValueEnum,
     builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
-use rangefuse::{Error, Method, Settings};
+use rangefuse::{Device, Error, Method, Model, Settings};
 
 #[derive(Args)]
 #[command(next_help_heading = "Tracker")]
@@ -12,6 +14,9 @@ pub struct TrackerOptions {
     /// The tracking method [default: the model's, or else the first of these]
     #[arg(long, value_parser = methods(&Method::ALL), ignore_case = true)]
     method: Option<Method>,
+    /// A model from `rangefuse train`; it implies its method
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
     /// Smooth each link's ranges with an adaptive robust Kalman filter (ARKF) first
     #[arg(long)]
     smooth_ranges: bool,
@@ -23,6 +28,7 @@ impl TrackerOptions {
     pub fn settings(self) -> Result<Settings, Error> {
         Ok(Settings {
             method: self.method,
+            model: self.model.map(|path| Model::load(&path, self.shared.device())).transpose()?,
             height_m: self.shared.height,
             smooth_ranges: self.smooth_ranges,
             ..Settings::default()
@@ -36,6 +42,24 @@ pub struct MethodOptions {
     /// The tag's z in metres, where it is known and constant; it may be negative
     #[arg(long, value_name = "Z", allow_negative_numbers = true)]
     pub height: Option<f64>,
+    /// Where a network runs; gpu needs a build with `--features gpu`
+    #[arg(long, default_value = "cpu", ignore_case = true)]
+    device: DeviceName,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum DeviceName {
+    Cpu,
+    Gpu,
+}
+
+impl MethodOptions {
+    pub fn device(&self) -> Device {
+        match self.device {
+            DeviceName::Cpu => Device::Cpu,
+            DeviceName::Gpu => Device::Gpu,
+        }
+    }
 }
 
 /// Parses one of `methods`, and lists them in the help.

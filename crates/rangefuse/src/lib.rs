@@ -28,18 +28,23 @@
 //! Each command is also a job that works on files: [`Track`], [`Train`], [`Evaluate`], [`Simulate`] and [`Demo`]. A job
 //! prints nothing, tells a [`Monitor`] how it is going, and writes its files whole or not at all.
 
+mod demo;
 mod error;
 mod evaluate;
 mod method;
+mod model;
 mod monitor;
 mod output;
 mod settings;
 mod simulate;
 mod track;
+mod train;
 
+pub use demo::Demo;
 pub use error::Error;
 pub use evaluate::{Evaluate, Score};
 pub use method::Method;
+pub use model::Model;
 pub use monitor::{Monitor, Progress};
 pub use rangefuse_core::{
     Anchor, AnchorId, Estimate, Events, Imu, LinkReport, Mat2, Range, Reading, Recording, Rotation, Sample, Site,
@@ -48,6 +53,8 @@ pub use rangefuse_core::{
 };
 pub use rangefuse_io as io;
 pub use rangefuse_lab::{metrics, report, sim};
+pub use rangefuse_nn::{Processor as Device, TrainSummary};
 pub use settings::Settings;
 pub use simulate::{SceneSource, Simulate};
 pub use track::Track;
+pub use train::{Train, Training};

@@ -8,6 +8,7 @@ use crate::Error;
 pub enum Method {
     #[default]
     Ckf,
+    Direct,
     Ukf,
     Ekf,
     Arkf,
@@ -16,7 +17,9 @@ pub enum Method {
 
 impl Method {
     /// The default comes first.
-    pub const ALL: [Self; 5] = [Self::Ckf, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
+    pub const ALL: [Self; 6] = [Self::Ckf, Self::Direct, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
+    /// Those that have a model to train. The default comes first.
+    pub const TRAINABLE: [Self; 1] = [Self::Direct];
 
     pub fn name(self) -> &'static str {
         self.name_and_summary().0
@@ -28,6 +31,7 @@ impl Method {
 
     fn name_and_summary(self) -> (&'static str, &'static str) {
         match self {
+            Self::Direct => ("direct", "The xLSTM fusion network, from sensors straight to x and y; trained per site"),
             Self::Ckf => ("ckf", "Cubature Kalman filter"),
             Self::Ukf => ("ukf", "Unscented Kalman filter"),
             Self::Ekf => ("ekf", "Extended Kalman filter"),

@@ -9,7 +9,7 @@ use rangefuse_core::{
     session::{Session, SessionSettings},
 };
 
-use crate::{Error, Method};
+use crate::{Error, Method, Model};
 
 /// No site reaches this far from its origin; the bound keeps squares finite.
 const MAX_HEIGHT_M: f64 = 1e7;
@@ -19,6 +19,7 @@ const MAX_HEIGHT_M: f64 = 1e7;
 pub struct Settings {
     /// By default the model's method, or else [`Method::default`].
     pub method: Option<Method>,
+    pub model: Option<Model>,
     /// The antenna's z, where it is known and constant.
     pub height_m: Option<f64>,
     /// Use later samples too. Estimates then come in blocks, minutes late.
@@ -53,14 +54,23 @@ impl Parts {
 impl Settings {
     /// The method that these settings choose.
     pub fn method(&self) -> Result<Method, Error> {
-        Ok(self.method.unwrap_or_default())
+        match (self.method, &self.model) {
+            (Some(method), Some(model)) if method != model.method() => {
+                Err(Error::unusable(model.path(), format!("this model is for `{}`, not `{method}`", model.method())))
+            }
+            (_, Some(model)) => Ok(model.method()),
+            (method, None) => Ok(method.unwrap_or_default()),
+        }
     }
 
     /// A session that tracks any number of tags in `site`.
     pub fn session(&self, site: &Site) -> Result<Session, Error> {
         check_height(self.height_m)?;
         let method = self.method()?;
-        let parts = untrained_parts(method, Arc::new(site.clone()), self.height_m)?;
+        let parts = match &self.model {
+            Some(model) => model.parts(site)?,
+            None => untrained_parts(method, Arc::new(site.clone()), self.height_m)?,
+        };
         let Parts { new_tracker, smoother } = if self.smooth_ranges { parts.on_smoothed_ranges() } else { parts };
         let session = Session::new(move |_| new_tracker(), self.session);
         match (self.smooth, smoother) {
@@ -82,6 +92,10 @@ fn untrained_parts(method: Method, site: Arc<Site>, height_m: Option<f64>) -> Re
         Method::Ekf => baseline(BaselineKind::Ekf),
         Method::Arkf => baseline(BaselineKind::Arkf),
         Method::Trilateration => Parts::new(move || Trilateration::new(site.clone(), height_m)),
+        Method::Direct => {
+            let cause = "`direct` needs a model of this site: make one with `rangefuse train` and give it with --model";
+            return Err(Error::Settings(cause.to_owned()));
+        }
     })
 }
 

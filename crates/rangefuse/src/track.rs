@@ -34,7 +34,8 @@ impl Track {
         input.notices().iter().for_each(|notice| monitor.notice(notice));
         let session = self.settings.session(input.require_site()?)?;
 
-        let inputs = input.files();
+        let mut inputs = input.files();
+        inputs.extend(self.settings.model.as_ref().map(|model| model.path().to_owned()));
         let format = self.format.unwrap_or_else(|| TrackFormat::of_path(&self.output));
         let mut track = TrackWriter::new(output::create(&self.output, &inputs, monitor)?, format);
         let links = self.links.as_ref().map(|path| output::create(path, &inputs, monitor)).transpose()?;

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use rangefuse::{Error, Evaluate, metrics::Figure};
 
+use super::file_not_stdout;
 use crate::{table, terminal::Terminal};
 
 /// Measure tracks' horizontal errors against the truth
@@ -20,7 +21,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Write a self-contained HTML page of charts
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file_not_stdout())]
     report: Option<PathBuf>,
     /// Anchors to draw in the report [default: those beside the truth]
     #[arg(long, value_name = "FILE", requires = "report")]

@@ -1,17 +1,26 @@
 //! A file for each command: its arguments, its help, and how its result is shown.
 
+mod demo;
 mod eval;
 mod simulate;
 mod track;
+mod train;
 
-use clap::Subcommand;
+use std::path::PathBuf;
+
+use clap::{
+    Subcommand,
+    builder::{PathBufValueParser, TypedValueParser},
+};
 use rangefuse::Error;
 
 use crate::terminal::Terminal;
 
 #[derive(Subcommand)]
 pub enum Command {
+    Demo(demo::Arguments),
     Track(track::Arguments),
+    Train(train::Arguments),
     Eval(eval::Arguments),
     Simulate(simulate::Arguments),
 }
@@ -19,9 +28,17 @@ pub enum Command {
 impl Command {
     pub fn run(self, terminal: &mut Terminal) -> Result<(), Error> {
         match self {
+            Self::Demo(arguments) => demo::run(arguments, terminal),
             Self::Track(arguments) => track::run(arguments, terminal),
+            Self::Train(arguments) => train::run(arguments, terminal),
             Self::Eval(arguments) => eval::run(arguments, terminal),
             Self::Simulate(arguments) => simulate::run(arguments, terminal),
         }
     }
+}
+
+/// For the output of a command that also prints a result.
+fn file_not_stdout() -> impl TypedValueParser<Value = PathBuf> {
+    let refusal = "this must be a file, because standard output gets the figures";
+    PathBufValueParser::new().try_map(move |path| if path.as_os_str() == "-" { Err(refusal) } else { Ok(path) })
 }

@@ -1,5 +1,11 @@
 //! Drives the real binary as a user would.
 
+mod bad_input;
+mod demo;
 mod evaluating;
+#[cfg(unix)]
+mod interrupting;
+mod real_recordings;
 mod scratch;
 mod tracking;
+mod training;

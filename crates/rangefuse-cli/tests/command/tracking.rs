@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::scratch::{Scratch, time_of};
 
 fn untrained_methods() -> impl Iterator<Item = Method> {
-    Method::ALL.into_iter()
+    Method::ALL.into_iter().filter(|&method| method != Method::Direct)
 }
 
 #[test]

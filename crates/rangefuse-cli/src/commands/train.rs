@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+
+use rangefuse::{Error, Method, Train, Training};
+
+use super::file_not_stdout;
+use crate::{
+    input_options::InputOptions,
+    terminal::Terminal,
+    tracker_options::{MethodOptions, methods},
+};
+
+/// Fit a model to a site's recordings; Ctrl-C keeps the best model so far
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rangefuse train walk1 walk2 --method direct -o site.safetensors
+  rangefuse track walk3 --model site.safetensors")]
+pub struct Arguments {
+    /// Recordings of one site
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Where the model goes
+    #[arg(short, long, value_name = "MODEL", value_parser = file_not_stdout())]
+    output: PathBuf,
+    /// The method to train
+    #[arg(long, value_parser = methods(&Method::TRAINABLE), ignore_case = true)]
+    #[arg(default_value_t = Training::default().method)]
+    method: Method,
+    /// The same seed and inputs give the same model
+    #[arg(long, value_name = "N", default_value_t = Training::default().seed)]
+    seed: u64,
+    /// The most training steps, in place of the method's own number
+    #[arg(long, value_name = "N")]
+    steps: Option<usize>,
+    #[command(flatten)]
+    shared: MethodOptions,
+    #[command(flatten)]
+    read: InputOptions,
+}
+
+pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
+    let Arguments { inputs, output, method, seed, steps, shared, read } = arguments;
+    let training = Training { method, height_m: shared.height, seed, steps, device: shared.device() };
+    let train = Train { inputs, read: read.read_options(), training, output };
+    let trained = train.run(terminal)?;
+    if trained.interrupted {
+        terminal.say("Interrupted: the best model so far is kept.");
+    }
+    terminal.print(&format!(
+        "Trained `{method}` ({} parameters) for {} steps, and kept step {}.\n\
+         Mean error on held-out parts of the input: {:.3} m\n\
+         Model: {}",
+        trained.parameters,
+        trained.steps,
+        trained.best_step,
+        trained.validation_mean_error_m,
+        train.output.display()
+    ))
+}

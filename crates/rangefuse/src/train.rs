@@ -1,0 +1,104 @@
+//! Fits a model to a site's recordings.
+
+use std::{io::Write, ops::ControlFlow, path::PathBuf};
+
+use rangefuse_core::Recording;
+use rangefuse_io::{Input, ReadOptions};
+use rangefuse_nn::{DirectSettings, TrainError, TrainSummary, train_direct};
+
+use crate::{Device, Error, Method, Monitor, Progress, output, settings::check_height};
+
+/// How to train.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Training {
+    /// One of [`Method::TRAINABLE`].
+    pub method: Method,
+    /// The antenna's z, where it is known and constant.
+    pub height_m: Option<f64>,
+    /// The same seed and recordings give the same model.
+    pub seed: u64,
+    /// The most optimiser steps, in place of the method's own number.
+    pub steps: Option<usize>,
+    pub device: Device,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self { method: Method::TRAINABLE[0], height_m: None, seed: 0, steps: None, device: Device::default() }
+    }
+}
+
+/// Trains on recordings of one site and writes the model. If it is stopped, it writes the best model so far.
+#[derive(Clone, Debug)]
+pub struct Train {
+    pub inputs: Vec<PathBuf>,
+    pub read: ReadOptions,
+    pub training: Training,
+    pub output: PathBuf,
+}
+
+impl Train {
+    pub fn run(&self, monitor: &mut dyn Monitor) -> Result<TrainSummary, Error> {
+        let (mut recordings, mut files) = (Vec::new(), Vec::new());
+        for path in &self.inputs {
+            let input = Input::open(path, &self.read)?;
+            input.notices().iter().for_each(|notice| monitor.notice(notice));
+            input.require_site()?;
+            files.extend(input.files());
+            recordings.push(input.into_recording()?);
+        }
+        // Opened first, so that no training is lost to a mistyped folder.
+        let mut file = output::create(&self.output, &files, monitor)?;
+        let (model, summary) = self.training.fit(&recordings, &self.inputs, monitor)?;
+        file.write_all(&model)?;
+        file.commit()?;
+        Ok(summary)
+    }
+}
+
+impl Training {
+    /// Returns the model file's bytes. `paths` name the recordings in messages.
+    pub(crate) fn fit(
+        &self,
+        recordings: &[Recording],
+        paths: &[PathBuf],
+        monitor: &mut dyn Monitor,
+    ) -> Result<(Vec<u8>, TrainSummary), Error> {
+        check_height(self.height_m)?;
+        let observer = |progress: &rangefuse_nn::Progress| observe(progress, monitor);
+        match self.method {
+            Method::Direct => {
+                let trained = train_direct(recordings, &self.direct_settings(), self.device, observer);
+                let (model, summary) = trained.map_err(|error| named(error, paths))?;
+                Ok((model.to_file().to_bytes(), summary))
+            }
+            method => Err(Error::Settings(format!("`{method}` has nothing to train"))),
+        }
+    }
+
+    fn direct_settings(&self) -> DirectSettings {
+        let mut settings = DirectSettings::default();
+        let training = &mut settings.training;
+        (training.seed, training.height_m) = (self.seed, self.height_m);
+        training.steps = self.steps.unwrap_or(training.steps);
+        settings
+    }
+}
+
+fn observe(progress: &rangefuse_nn::Progress, monitor: &mut dyn Monitor) -> ControlFlow<()> {
+    let validation = progress.validation_mse_m2.map(|mse_m2| format!(", validation {mse_m2:.4} m²"));
+    let detail = format!("loss {:.4} m²{}", progress.training_mse_m2, validation.unwrap_or_default());
+    let (done, total) = (progress.step as u64, progress.total_steps as u64);
+    monitor.progress(Progress { stage: "training", done, total, detail: &detail });
+    if monitor.should_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
+fn named(error: TrainError, paths: &[PathBuf]) -> Error {
+    match (&error, paths) {
+        (TrainError::NoTruth { recording } | TrainError::OtherSite { recording, .. }, _) => {
+            Error::unusable(&paths[*recording], error)
+        }
+        (TrainError::TooLittleData { .. } | TrainError::TooFewAnchors { .. }, [only]) => Error::unusable(only, error),
+        _ => Error::Settings(error.to_string()),
+    }
+}
