@@ -34,25 +34,31 @@ pub fn with_instruction_set<T>(widest: InstructionSet, job: impl FnOnce() -> T) 
     result
 }
 
+/// Makes a closure `FnOnce` alone. Any other kind is called through a shim that need not be inlined.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn once<T, F: FnOnce() -> T>(closure: F) -> F {
+    closure
+}
+
 /// Evaluates the body with `simd` bound to the widest instruction set at hand.
 macro_rules! vectorized {
     (|$simd:ident| $body:expr) => {
         'chosen: {
             #[cfg(target_arch = "x86_64")]
             {
-                use $crate::ops::simd::{InstructionSet, WIDEST_ALLOWED};
+                use $crate::ops::simd::{InstructionSet, WIDEST_ALLOWED, once};
                 let widest = WIDEST_ALLOWED.get();
                 if let Some($simd) = pulp::x86::V4::try_new().filter(|_| widest >= InstructionSet::Avx512) {
-                    break 'chosen $simd.vectorize(
+                    break 'chosen $simd.vectorize(once(
                         #[inline(always)]
                         || $body,
-                    );
+                    ));
                 }
                 if let Some($simd) = pulp::x86::V3::try_new().filter(|_| widest >= InstructionSet::Avx2) {
-                    break 'chosen $simd.vectorize(
+                    break 'chosen $simd.vectorize(once(
                         #[inline(always)]
                         || $body,
-                    );
+                    ));
                 }
             }
             let $simd = pulp::Scalar128b;
