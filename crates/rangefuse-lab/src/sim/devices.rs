@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::limits::table;
+use super::limits::{numbers, table};
 
 const SHARE: RangeInclusive<f64> = 0.0..=1.0;
 const SIGMA_M: RangeInclusive<f64> = 0.0..=10.0;
@@ -140,6 +140,7 @@ table! {
         /// Whether it reports a heading and a quaternion of its own.
         attitude: bool = false;
         /// Roll, pitch and yaw from the carrier's forward, left and up.
+        #[serde(deserialize_with = "numbers")]
         mounting_deg: [f64; 3] = [0.0; 3], -360.0..=360.0;
         /// The σ of one sample, as are the next three.
         acc_noise_mps2: f64 = 0.02, 0.0..=10.0;

@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::RangeInclusive};
 
+use serde::{Deserialize, Deserializer};
 use toml::de::{DeTable, DeValue};
 
 /// The default of a number that has to be given: it lies within no limits.
@@ -125,6 +126,33 @@ impl<T: Limited, const N: usize> Limited for [T; N] {
     fn check(&self, limits: &RangeInclusive<f64>) -> Result<(), Fault> {
         self.as_slice().check(limits)
     }
+}
+
+/// An array of just `N` values. Read as a plain array, a longer list would lose its end without a word.
+#[derive(Deserialize)]
+#[serde(try_from = "Vec<T>")]
+struct Exactly<T, const N: usize>([T; N]);
+
+impl<T, const N: usize> TryFrom<Vec<T>> for Exactly<T, N> {
+    type Error = String;
+
+    fn try_from(values: Vec<T>) -> Result<Self, String> {
+        values.try_into().map(Self).map_err(|values: Vec<T>| format!("a list of {}, expected {N}", values.len()))
+    }
+}
+
+pub(super) fn numbers<'de, D: Deserializer<'de>, T: Deserialize<'de>, const N: usize>(
+    from: D,
+) -> Result<[T; N], D::Error> {
+    Ok(Exactly::deserialize(from)?.0)
+}
+
+pub(super) fn points<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<[f64; 2]>, D::Error> {
+    Ok(Vec::deserialize(from)?.into_iter().map(|Exactly(point)| point).collect())
+}
+
+pub(super) fn corners<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[[f64; 2]; 2]>, D::Error> {
+    Ok(Some(numbers(from)?.map(|Exactly(corner)| corner)))
 }
 
 /// For a key that holds tables, which bring their own limits.

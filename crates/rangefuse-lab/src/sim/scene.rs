@@ -6,7 +6,7 @@ use rangefuse_core::{Vec2, Vec3};
 
 use super::{
     devices::{Bias, ImuDevice, Propagation, Radio},
-    limits::{Fault, Limited, NESTED, REQUIRED, SceneError, table},
+    limits::{Fault, Limited, NESTED, REQUIRED, SceneError, corners, numbers, points, table},
 };
 
 const COORDINATE_M: RangeInclusive<f64> = -1e7..=1e7;
@@ -26,6 +26,7 @@ table! {
         site_seed: u64 = 0;
         truth_rate_hz: f64 = 20.0, 0.01..=1000.0;
         /// Opposite corners of the floor on which tags and people wander; by default, that among the anchors.
+        #[serde(deserialize_with = "corners")]
         area_m: Option<[[f64; 2]; 2]> = None, COORDINATE_M;
         anchors: Vec<SceneAnchor> = Vec::new(), NESTED;
         anchor_grid: Option<AnchorGrid> = None, NESTED;
@@ -43,6 +44,7 @@ table! {
     SceneAnchor {
         /// By default `A1`, `A2` and so on.
         id: Option<String> = None;
+        #[serde(deserialize_with = "numbers")]
         position_m: [f64; 3] = [REQUIRED; 3], COORDINATE_M;
         /// Added to its ranges, on top of the drawn offset. The recording does not state it.
         offset_m: f64 = 0.0, -1000.0..=1000.0;
@@ -52,7 +54,9 @@ table! {
 table! {
     /// Anchors in rows along x, which follow those listed one by one.
     AnchorGrid {
+        #[serde(deserialize_with = "numbers")]
         first_m: [f64; 3] = [0.0, 0.0, 3.0], COORDINATE_M;
+        #[serde(deserialize_with = "numbers")]
         count: [usize; 2] = [2, 2], 1.0..=MAX_COUNT as f64;
         spacing_m: f64 = 10.0, SIZE_M;
     }
@@ -60,7 +64,9 @@ table! {
 
 table! {
     Wall {
+        #[serde(deserialize_with = "numbers")]
         from_m: [f64; 2] = [REQUIRED; 2], COORDINATE_M;
+        #[serde(deserialize_with = "numbers")]
         to_m: [f64; 2] = [REQUIRED; 2], COORDINATE_M;
         height_m: f64 = 3.0, SIZE_M;
         loss_db: f64 = 8.0, LOSS_DB;
@@ -72,6 +78,7 @@ table! {
 table! {
     /// A pillar or, if wide, a machine or a building.
     Column {
+        #[serde(deserialize_with = "numbers")]
         centre_m: [f64; 2] = [REQUIRED; 2], COORDINATE_M;
         radius_m: f64 = 0.3, SIZE_M;
         height_m: f64 = 3.0, SIZE_M;
@@ -86,6 +93,7 @@ table! {
     People {
         count: usize = 1, 0.0..=MAX_COUNT as f64;
         /// Walked round and round; without it they wander.
+        #[serde(deserialize_with = "points")]
         route_m: Vec<[f64; 2]> = Vec::new(), COORDINATE_M;
         speed_mps: f64 = 1.2, SPEED_MPS;
     }
@@ -111,6 +119,7 @@ table! {
         count: usize = 1, 1.0..=MAX_COUNT as f64;
         carrier: Carrier = Carrier::Walker;
         /// Followed round and round from its first point; without it the tag wanders.
+        #[serde(deserialize_with = "points")]
         route_m: Vec<[f64; 2]> = Vec::new(), COORDINATE_M;
         /// The σ by which each pass misses a point of the route.
         route_spread_m: f64 = 0.05, 0.0..=100.0;
@@ -133,6 +142,7 @@ table! {
         /// If not, its heading wanders.
         faces_forward: bool = true;
         /// From the IMU to the antenna: forward, left and up.
+        #[serde(deserialize_with = "numbers")]
         lever_arm_m: [f64; 3] = [0.0; 3], -10.0..=10.0;
         body: Option<Body> = None, NESTED;
         escort: Option<Escort> = None, NESTED;

@@ -1,5 +1,6 @@
 //! The simulator, through its public interface.
 
+mod difficulty;
 mod motion;
 mod ranges;
 mod scene_file;

@@ -15,7 +15,8 @@ fn integrating_a_perfect_imu_retraces_the_truth() {
     const STEP_S: f64 = 0.001;
     for carrier in ["walker", "handheld", "robot", "drone", "still"] {
         let scene = room(&format!(
-            "duration_s = 12\ntruth_rate_hz = 1000\n[[tags]]\ncarrier = '{carrier}'\nwait_s = -5\nheight_spread_m = 0.5\n\
+            "duration_s = 12\ntruth_rate_hz = 1000\n[[tags]]\ncarrier = '{carrier}'\nwait_s = -5\n\
+             height_spread_m = 0.5\n\
              lever_arm_m = [0.3, -0.2, 0.1]\nimu = {{ rate_hz = 1000, mounting_deg = [100, -35, 60], {PERFECT} }}"
         ));
         let recording = record(&scene, 4);
@@ -97,9 +98,9 @@ fn the_built_in_walks_go_once_round_the_papers_loops() {
         let scene = Scene::built_in(name).unwrap();
         assert!((scene.duration_s * scene.radio.rate_hz - cycles).abs() < 0.5);
         let truth = record(&scene, 2).truth;
-        for axis in 0..2 {
+        for (axis, side_m) in size_m.into_iter().enumerate() {
             let farthest_m = truth.iter().map(|point| point.xy_site_m[axis]).fold(0.0, f64::max);
-            assert!((farthest_m - size_m[axis]).abs() < 0.3, "{name}: {farthest_m}");
+            assert!((farthest_m - side_m).abs() < 0.3, "{name}: {farthest_m}");
         }
         assert!(truth.last().unwrap().xy_site_m.norm() < 6.0);
     }

@@ -12,7 +12,10 @@ fn a_fault_is_reported_with_its_line_and_cause() {
         ("\n[radio]\nrate_hz = -3", "line 4: `radio.rate_hz` is -3, expected a number from 0.01 to 1000"),
         ("bias.common_m = inf", "line 2: `bias.common_m` is inf"),
         ("[[walls]]\nfrom_m = [0, 0]", "line 2: `walls[0].to_m[0]` is missing"),
-        ("[[anchors]]\nposition_m = [0, 0]", "line 3: invalid length 2"),
+        ("[[anchors]]\nposition_m = [0, 0]", "line 3: a list of 2, expected 3"),
+        ("[[anchors]]\nposition_m = [0, 0, 1, 5]", "line 3: a list of 4, expected 3"),
+        ("[[tags]]\nroute_m = [[0, 0], [3, 3, 2]]", "line 3: a list of 3, expected 2"),
+        ("area_m = [[0, 0], [9, 0], [9, 9], [0, 9]]", "line 2: a list of 4, expected 2"),
         ("[[tags]]\n[[tags]]\nimu.rate_hz = 0", "line 4: `tags[1].imu.rate_hz` is 0"),
         ("[[tags]]\ncarrier = 'horse'", "line 3: unknown variant `horse`"),
         ("[[tags]]\nescort.anchor = 'B'", "line 3: `tags[0].escort.anchor` is \"B\", expected the id of an anchor"),
@@ -65,5 +68,24 @@ fn degenerate_scenes_give_finite_samples() {
 fn every_random_scene_is_valid() {
     for seed in 0..3000 {
         assert_eq!(Simulation::new(&Scene::random(seed), 0).err(), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_manual_lists_every_key_with_its_default() {
+    let manual = include_str!("../../../../docs/simulator.md");
+    let blocks: Vec<_> = manual.split("```toml").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let [example, reference] = blocks[..] else { panic!("expected two scenes") };
+    assert_eq!(record(&Scene::from_toml(example).unwrap(), 1).samples[0].tag.as_str(), "cart");
+
+    let listed = Scene::from_toml(reference).unwrap();
+    let bare = Scene::from_toml(
+        "area_m = [[0, 0], [10, 10]]\nanchors = [{ id = 'door', position_m = [0, 0, 2] }]\nanchor_grid = {}\n\
+         walls = [{ from_m = [5, 0], to_m = [5, 4] }]\ncolumns = [{ centre_m = [2, 7] }]\npeople = [{}]\n\
+         tags = [{ body = {}, escort.anchor = 'door', imu = {} }]",
+    );
+    assert_eq!(Ok(&listed), bare.as_ref());
+    for key in format!("{listed:?}").split_whitespace().filter_map(|word| word.strip_suffix(':')) {
+        assert!([format!("\n{key} = "), format!("{key}]")].iter().any(|form| reference.contains(form)), "{key}");
     }
 }
