@@ -1,6 +1,6 @@
 """Time `rangefuse eval` beside evo and dtaidistance on made-up tracks of 30 seconds to 10 hours, reading included.
 
-python benchmarks/evaluation.py
+python -m benchmarks.evaluation
 """
 
 import argparse
@@ -14,7 +14,8 @@ from dtaidistance import dtw_ndim
 from evo.core import metrics as evo_metrics
 from evo.core import sync
 from evo.tools import file_interface
-from timing import DEFAULT_BINARY, best_times, metrics, run
+
+from benchmarks.timing import DEFAULT_BINARY, best_times, metrics, run
 
 RATE_HZ = 16
 DTW_BAND_S = 2

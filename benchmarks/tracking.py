@@ -1,6 +1,6 @@
 """Time `rangefuse track` beside GTSAM's fixed-lag smoother, reading and writing included.
 
-python benchmarks/tracking.py RECORDING --method adaptive --method ckf
+python -m benchmarks.tracking RECORDING --method adaptive --method ckf
 """
 
 import argparse
@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import gtsam_smoother
-from timing import DEFAULT_BINARY, best_times, metrics, run
+from benchmarks import gtsam_smoother
+from benchmarks.timing import DEFAULT_BINARY, best_times, metrics, run
 
 
 def main() -> None:

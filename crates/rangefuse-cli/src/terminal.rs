@@ -15,7 +15,7 @@ use signal_hook::{
     flag,
 };
 
-const BAR: &str = "{prefix} [{bar:24}] {percent:>3}%, {eta} left  {wide_msg}";
+const BAR: &str = "{prefix} [{bar:14}] {percent:>3}%, {eta} left  {wide_msg}";
 
 #[derive(Default)]
 pub struct Terminal {
