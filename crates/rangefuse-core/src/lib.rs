@@ -3,6 +3,7 @@
 //! A [`Sample`] goes into a [`Tracker`] and an [`Estimate`] comes out. Nothing here reads a file or a clock.
 //! The site frame is right-handed with z up.
 
+pub mod adaptive;
 pub mod baselines;
 mod estimate;
 pub mod geometry;

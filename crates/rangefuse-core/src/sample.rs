@@ -16,6 +16,12 @@ pub enum Reading {
     Imu(Imu),
 }
 
+impl Reading {
+    pub fn is_imu(&self) -> bool {
+        matches!(self, Self::Imu(_))
+    }
+}
+
 /// A distance to an anchor as the device reported it, before the anchor's offset is subtracted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Range {

@@ -1,0 +1,137 @@
+//! Whether a link is blocked, and by how much: a Markov chain over levels of excess range.
+
+use super::gaussian::Correction;
+
+/// Level 0 is a clear line of sight; each further one adds a few times more excess than the last.
+const LEVELS: usize = 7;
+const FIRST_EXCESS_M: f64 = 0.17;
+const EXCESS_RATIO: f64 = 3.0;
+/// A level's standard deviation as a share of its mean.
+const EXCESS_SPREAD: f64 = 0.6;
+/// Each level is this much as common as the one before.
+const LEVEL_RARITY: f64 = 0.45;
+const BLOCKED_SHARE: f64 = 0.35;
+const BLOCKED_MEMORY_S: f64 = 0.7;
+const LEVEL_MEMORY_S: f64 = 0.3;
+/// The chance, at any rate of ranging, that a range's level has nothing to do with the last one's.
+const FLICKER: f64 = 0.05;
+/// The density, per metre, of garbled ranges, which may be too short too.
+const GARBLED_PER_M: f64 = 0.0003;
+
+/// The probability of each level.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocking([f64; LEVELS]);
+
+/// The outcome of comparing a range with its prediction.
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict {
+    pub correction: Correction,
+    pub likelihood_per_m: f64,
+    pub blocking: Blocking,
+    /// The probability that the range was anything but a clear one.
+    pub nlos_probability: f64,
+}
+
+impl Default for Blocking {
+    fn default() -> Self {
+        let first_share = BLOCKED_SHARE * (1.0 - LEVEL_RARITY) / (1.0 - LEVEL_RARITY.powi(LEVELS as i32 - 1));
+        Self(std::array::from_fn(|level| match level {
+            0 => 1.0 - BLOCKED_SHARE,
+            _ => first_share * LEVEL_RARITY.powi(level as i32 - 1),
+        }))
+    }
+}
+
+/// How much of a link's state outlasts the time between two of its ranges.
+#[derive(Clone, Copy, Debug)]
+pub struct Persistence {
+    blocked: f64,
+    level: f64,
+}
+
+impl Persistence {
+    pub fn over(elapsed_s: f64) -> Self {
+        let blocked = (1.0 - FLICKER) * (-elapsed_s / BLOCKED_MEMORY_S).exp();
+        Self { blocked, level: blocked * (-elapsed_s / LEVEL_MEMORY_S).exp() }
+    }
+}
+
+impl Blocking {
+    pub fn probability(&self) -> f64 {
+        1.0 - self.0[0]
+    }
+
+    #[must_use]
+    pub fn aged(&self, kept: Persistence) -> Self {
+        let usual = Self::default().0;
+        let redrawn = (kept.blocked - kept.level) * self.probability() / BLOCKED_SHARE + 1.0 - kept.blocked;
+        Self(std::array::from_fn(|level| match level {
+            0 => kept.blocked * self.0[0] + (1.0 - kept.blocked) * usual[0],
+            _ => kept.level * self.0[level] + redrawn * usual[level],
+        }))
+    }
+
+    /// Joins what earlier ranges say with what later ones do; each alone already counts the usual odds.
+    #[must_use]
+    pub fn combined(&self, other: &Self) -> Self {
+        let usual = Self::default().0;
+        let weights: [f64; LEVELS] = std::array::from_fn(|level| self.0[level] * other.0[level] / usual[level]);
+        let total: f64 = weights.iter().sum();
+        Self(weights.map(|weight| weight / total))
+    }
+
+    /// Multiplies the odds of being blocked.
+    #[must_use]
+    pub fn with_odds_times(&self, factor: f64) -> Self {
+        let total = self.0[0] + factor * self.probability();
+        Self(std::array::from_fn(|level| self.0[level] * if level == 0 { 1.0 } else { factor } / total))
+    }
+
+    /// Judges a range `innovation_m` longer than predicted, where a clear one would have `clear_variance_m2`.
+    pub fn judge(&self, innovation_m: f64, clear_variance_m2: f64) -> Verdict {
+        let mut weights = [0.0; LEVELS];
+        let (mut pull, mut curvature, mut excess_m) = (0.0, 0.0, 0.0);
+        for (level, weight) in weights.iter_mut().enumerate() {
+            let precision = 1.0 / (clear_variance_m2 + (EXCESS_SPREAD * excess_m).powi(2));
+            let slope = (innovation_m - excess_m) * precision;
+            let exponent = -0.5 * slope * (innovation_m - excess_m);
+            if exponent > -30.0 {
+                *weight = self.0[level] * (precision / std::f64::consts::TAU).sqrt() * exponent.exp();
+            }
+            pull += *weight * slope;
+            curvature += *weight * (precision - slope * slope);
+            excess_m = FIRST_EXCESS_M.max(excess_m * EXCESS_RATIO);
+        }
+        let likelihood_per_m = weights.iter().sum::<f64>() + GARBLED_PER_M;
+        pull /= likelihood_per_m;
+        // A range that two levels explain equally well would widen the covariance; it is left as it is instead.
+        let information = (curvature / likelihood_per_m + pull * pull).max(0.0);
+        let posterior =
+            std::array::from_fn(|level| (weights[level] + GARBLED_PER_M * self.0[level]) / likelihood_per_m);
+        Verdict {
+            correction: Correction { pull, information },
+            likelihood_per_m,
+            blocking: Self(posterior),
+            nlos_probability: 1.0 - weights[0] / likelihood_per_m,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn correction_is_the_slope_and_curvature_of_the_log_likelihood() {
+        let blocking = Blocking::default().judge(0.5, 0.01).blocking.aged(Persistence::over(0.1));
+        assert!((blocking.0.iter().sum::<f64>() - 1.0).abs() < 1e-12);
+        let log_likelihood = |innovation_m| blocking.judge(innovation_m, 0.01).likelihood_per_m.ln();
+        for innovation_m in [-0.6, -0.2, 0.0, 0.1, 0.3, 0.9, 5.0] {
+            let step_m = 1e-4;
+            let [below, at, above] = [-step_m, 0.0, step_m].map(|step_m| log_likelihood(innovation_m + step_m));
+            let correction = blocking.judge(innovation_m, 0.01).correction;
+            assert!((correction.pull + (above - below) / (2.0 * step_m)).abs() < 1e-3);
+            assert!((correction.information - ((2.0 * at - above - below) / step_m.powi(2)).max(0.0)).abs() < 1e-2);
+        }
+    }
+}

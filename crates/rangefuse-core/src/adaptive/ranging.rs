@@ -1,0 +1,260 @@
+//! What a range should read, given the position and the calibration, and the update that follows.
+
+use super::{
+    blocking::{Blocking, Verdict},
+    gaussian::{Correction, Projection},
+    hypothesis::{Hypothesis, LinkState, Trust},
+    links::Observation,
+    matrix::{Gradient, Transition},
+    state::{COMMON_OFFSET, DISTANCE_BIAS, POSITION, SCALE, VELOCITY, link_multipath, link_offset},
+};
+use crate::{Mat2, Mat3, Timestamp, Vec2, Vec3};
+
+pub const COMMON_OFFSET_M: f64 = 0.1;
+const COMMON_OFFSET_SIGMA_M: f64 = 0.15;
+const DOUBTFUL_OFFSET_SIGMA_M: f64 = 0.7;
+const SCALE_SIGMA: f64 = 0.002;
+const DOUBTFUL_SCALE_SIGMA: f64 = 0.03;
+/// Strong signals are timed early, so between `NEAR_M` and `FAR_M` the bias grows with the logarithm of distance.
+const DISTANCE_BIAS_M: f64 = 0.07;
+const DISTANCE_BIAS_SIGMA_M: f64 = 0.035;
+const NEAR_M: f64 = 0.5;
+const FAR_M: f64 = 100.0;
+const UNBIASED_DISTANCE_M: f64 = 4.0;
+const LINK_OFFSET_SIGMA_M: f64 = 0.035;
+const DOUBTFUL_LINK_OFFSET_SIGMA_M: f64 = 0.1;
+const MULTIPATH_SIGMA_M: f64 = 0.05;
+const MULTIPATH_PER_DISTANCE: f64 = 0.001;
+const MULTIPATH_PER_JITTER: f64 = 0.5;
+const NOISE_PER_JITTER: f64 = 0.2;
+const BIAS_PER_JITTER: f64 = 0.2;
+const MULTIPATH_MEMORY_M: f64 = 0.7;
+const MULTIPATH_MEMORY_S: f64 = 20.0;
+const NOISE_FLOOR_M: f64 = 0.045;
+const NOISE_WEIGHT: f64 = 0.5;
+/// Ranges closer in time than this share their noise.
+const NOISE_MEMORY_S: f64 = 0.02;
+const CURVATURE_WEIGHT: f64 = 0.5;
+/// Once the circle round an anchor bends this far within the uncertainty, corrections follow it.
+const BENT_M: f64 = 0.01;
+const SCATTER_CAP_M2: f64 = 0.25;
+const MISFIT_RATE: f64 = 0.03;
+
+/// Outside knowledge of one range, from a network or a map. The default changes nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Judgement {
+    /// Subtracted from the range.
+    pub bias_m: f64,
+    /// The logarithm of a factor on the variance of the white noise.
+    pub log_noise_factor: f64,
+    /// The logarithm of a factor on the variance of the slow multipath bias.
+    pub log_multipath_factor: f64,
+    /// Added to the log odds that the link is blocked.
+    pub nlos_log_odds: f64,
+}
+
+/// A range as one hypothesis expects it.
+pub struct Expectation {
+    pub projection: Projection,
+    pub distance_m: f64,
+    pub bias_m: f64,
+    /// From the anchor towards the tag.
+    pub direction: Vec3,
+    /// The variance of what the linearisation leaves out.
+    pub curvature_m2: f64,
+}
+
+/// A range as one hypothesis found it.
+#[derive(Clone, Copy, Debug)]
+pub struct Finding {
+    pub verdict: Verdict,
+    pub innovation_m: f64,
+    pub bias_m: f64,
+}
+
+impl Judgement {
+    /// `variance_m2` is that of the prediction.
+    pub(super) fn verdict(
+        &self,
+        observation: &Observation,
+        blocking: Blocking,
+        innovation_m: f64,
+        variance_m2: f64,
+    ) -> Verdict {
+        let noise_m2 = observation.noise_variance_m2() * self.log_noise_factor.exp();
+        blocking.with_odds_times(self.nlos_log_odds.exp()).judge(innovation_m, variance_m2 + noise_m2)
+    }
+}
+
+impl Finding {
+    /// Of a range that placed the first hypotheses, before there was anything to compare it with.
+    pub fn at_start() -> Self {
+        let blocking = Blocking::default();
+        let verdict = Verdict { nlos_probability: blocking.probability(), ..blocking.judge(0.0, 0.01) };
+        Self { verdict, innovation_m: 0.0, bias_m: COMMON_OFFSET_M }
+    }
+
+    /// Whether the range had any say in the position.
+    pub fn is_used(&self) -> bool {
+        self.verdict.nlos_probability < 0.99
+    }
+}
+
+impl Observation {
+    pub fn noise_variance_m2(&self) -> f64 {
+        let variance_m2 =
+            NOISE_FLOOR_M.powi(2) + (NOISE_WEIGHT * self.noise_m).powi(2) + (NOISE_PER_JITTER * self.jitter_m).powi(2);
+        variance_m2 * (NOISE_MEMORY_S / self.elapsed_s.max(1e-3)).max(1.0)
+    }
+
+    fn multipath_variance_m2(&self) -> f64 {
+        MULTIPATH_SIGMA_M.powi(2)
+            + (MULTIPATH_PER_DISTANCE * self.range_m.min(500.0)).powi(2)
+            + (MULTIPATH_PER_JITTER * self.jitter_m).powi(2)
+    }
+}
+
+impl Hypothesis {
+    /// Forgets the calibration that is common to all links.
+    pub fn restart_calibration(&mut self, trust: Trust, now: Timestamp) {
+        let (offset_sigma_m, scale_sigma) = match trust {
+            Trust::Usual => (COMMON_OFFSET_SIGMA_M, SCALE_SIGMA),
+            Trust::Doubtful => (DOUBTFUL_OFFSET_SIGMA_M, DOUBTFUL_SCALE_SIGMA),
+        };
+        self.belief.reset(COMMON_OFFSET, COMMON_OFFSET_M, offset_sigma_m);
+        self.belief.reset(SCALE, 0.0, scale_sigma);
+        self.belief.reset(DISTANCE_BIAS, DISTANCE_BIAS_M, DISTANCE_BIAS_SIGMA_M);
+        (self.trust, self.calibrating_since) = (trust, now);
+    }
+
+    /// Forgets what was learnt in the observation's slot.
+    pub fn restart_link(&mut self, observation: &Observation) {
+        let sigma_m = if self.trust == Trust::Usual { LINK_OFFSET_SIGMA_M } else { DOUBTFUL_LINK_OFFSET_SIGMA_M };
+        self.belief.reset(link_offset(observation.slot), 0.0, sigma_m.hypot(observation.anchor_sigma_m));
+        self.belief.reset(link_multipath(observation.slot), 0.0, observation.multipath_variance_m2().sqrt());
+        self.links[observation.slot] = LinkState { blocking: Blocking::default(), odometer_m: self.odometer_m };
+    }
+
+    /// Brings the link's own states up to the observation. Nothing else depends on them, so they age only now.
+    pub fn age_link(&mut self, observation: &Observation, judgement: &Judgement) {
+        if observation.is_new {
+            return self.restart_link(observation);
+        }
+        let link = &mut self.links[observation.slot];
+        let travelled_m = self.odometer_m - link.odometer_m;
+        *link = LinkState { blocking: link.blocking.aged(observation.persistence), odometer_m: self.odometer_m };
+        let kept = (-travelled_m / MULTIPATH_MEMORY_M - observation.elapsed_s / MULTIPATH_MEMORY_S).exp();
+        let variance_m2 = observation.multipath_variance_m2() * judgement.log_multipath_factor.exp();
+        self.belief.decay(link_multipath(observation.slot), kept, variance_m2);
+    }
+
+    /// The bias of a range as a linear function of the state.
+    pub fn push_bias_gradient(gradient: &mut Gradient, slot: Option<usize>, distance_m: f64) {
+        gradient.push(COMMON_OFFSET, 1.0);
+        gradient.push(SCALE, distance_m);
+        let level = |distance_m: f64| (distance_m + NEAR_M) / (distance_m + FAR_M);
+        gradient.push(DISTANCE_BIAS, (level(distance_m) / level(UNBIASED_DISTANCE_M)).ln());
+        if let Some(slot) = slot {
+            gradient.push(link_offset(slot), 1.0);
+            gradient.push(link_multipath(slot), 1.0);
+        }
+    }
+
+    pub fn bias_m(&self, slot: Option<usize>, distance_m: f64) -> f64 {
+        let mut gradient = Gradient::default();
+        Self::push_bias_gradient(&mut gradient, slot, distance_m);
+        gradient.dot(&self.belief.mean)
+    }
+
+    /// Linearises about `about_site_m`, or else about the hypothesis's own position.
+    pub fn expect(&self, observation: &Observation, ahead_s: f64, about_site_m: Option<Vec3>) -> Expectation {
+        let from_anchor_m = self.antenna_site_m(ahead_s) - observation.anchor_site_m;
+        let sight_m = about_site_m.map_or(from_anchor_m, |about_m| about_m - observation.anchor_site_m);
+        let radius_m = sight_m.norm().max(0.05);
+        let direction = sight_m / radius_m;
+        let mut gradient = self.antenna_gradient(direction, ahead_s);
+        Self::push_bias_gradient(&mut gradient, Some(observation.slot), radius_m);
+        let covariance = Mat3::from_fn(|row, column| self.belief.covariance.at(POSITION + row, POSITION + column));
+        let bent = (covariance - direction * (direction.transpose() * covariance)) / radius_m;
+        Expectation {
+            projection: self.belief.project(gradient),
+            distance_m: direction.dot(&from_anchor_m),
+            bias_m: self.bias_m(Some(observation.slot), radius_m)
+                + BIAS_PER_JITTER * (observation.jitter_m - observation.noise_m),
+            direction,
+            curvature_m2: (CURVATURE_WEIGHT * bent.dot(&bent.transpose())).min(covariance.trace()),
+        }
+    }
+
+    pub fn fuse(&mut self, observation: &Observation, judgement: &Judgement, ahead_s: f64) -> Finding {
+        self.age_link(observation, judgement);
+        let expected = self.expect(observation, ahead_s, None);
+        let bias_m = expected.bias_m + judgement.bias_m;
+        let innovation_m = observation.range_m - expected.distance_m - bias_m;
+        let (blocking, variance_m2) =
+            (self.links[observation.slot].blocking, expected.projection.variance + expected.curvature_m2);
+        let verdict = judgement.verdict(observation, blocking, innovation_m, variance_m2);
+        self.correct_round(observation.anchor_site_m.xy(), &expected.projection, verdict.correction, None);
+        self.links[observation.slot].blocking = verdict.blocking;
+        self.misfit += MISFIT_RATE * (verdict.nlos_probability - self.misfit);
+        let link_bias_m =
+            self.belief.mean[link_offset(observation.slot)] + self.belief.mean[link_multipath(observation.slot)];
+        self.scatter_m2 += MISFIT_RATE * ((innovation_m + link_bias_m).powi(2).min(SCATTER_CAP_M2) - self.scatter_m2);
+        Finding { verdict, innovation_m, bias_m }
+    }
+
+    /// How far the circle round `pivot_site_m` departs from its tangent within one standard deviation.
+    pub fn bend_m(&self, pivot_site_m: Vec2) -> f64 {
+        let arm_m = self.belief.vector(POSITION).xy() - pivot_site_m;
+        let across_m = quarter_turn(arm_m);
+        across_m.dot(&(self.belief.horizontal_covariance(POSITION) * across_m)) / (2.0 * arm_m.norm().max(0.3).powi(3))
+    }
+
+    /// Applies a correction in polar coordinates round an anchor. Ranges to one anchor say nothing of the bearing
+    /// from it; in Cartesian coordinates each new linearisation would seem to, and the filter would grow sure of a
+    /// position that drifts.
+    pub fn correct_round(
+        &mut self,
+        pivot_site_m: Vec2,
+        projection: &Projection,
+        correction: Correction,
+        label: Option<usize>,
+    ) {
+        let is_bent = self.bend_m(pivot_site_m) > BENT_M;
+        let (arm_m, velocity_mps) = (self.belief.vector(POSITION).xy() - pivot_site_m, self.velocity_site_mps().xy());
+        self.belief.correct(projection, correction, label);
+        let radius_m = arm_m.norm();
+        if !is_bent || radius_m < 0.5 {
+            return;
+        }
+        let (outward, bearing_per_m) = (arm_m / radius_m, quarter_turn(arm_m) / (radius_m * radius_m));
+        let straight_m = self.belief.vector(POSITION).xy() - pivot_site_m;
+        let (turn_rad, new_radius_m) = (bearing_per_m.dot(&straight_m), outward.dot(&straight_m));
+        if new_radius_m < 0.5 * radius_m || turn_rad.abs() > 1.0 {
+            return;
+        }
+        let turn = nalgebra::Rotation2::new(turn_rad).into_inner();
+        let new_arm_m = turn * outward * new_radius_m;
+        let new_velocity_mps = turn * (self.velocity_site_mps().xy() - turn_rad * quarter_turn(velocity_mps));
+        let position_by_position = turn * outward * outward.transpose()
+            + quarter_turn(new_arm_m) * bearing_per_m.transpose()
+            - Mat2::identity();
+        let velocity_by_position = quarter_turn(new_velocity_mps - turn * velocity_mps) * bearing_per_m.transpose();
+        let velocity_by_velocity = turn - Mat2::identity();
+        let mut transition = Transition::default();
+        for row in 0..2 {
+            self.belief.mean[POSITION + row] = pivot_site_m[row] + new_arm_m[row];
+            self.belief.mean[VELOCITY + row] = new_velocity_mps[row];
+            for column in 0..2 {
+                transition.push(POSITION + row, POSITION + column, position_by_position[(row, column)]);
+                transition.push(VELOCITY + row, POSITION + column, velocity_by_position[(row, column)]);
+                transition.push(VELOCITY + row, VELOCITY + column, velocity_by_velocity[(row, column)]);
+            }
+        }
+        self.belief.transform_covariance(&transition);
+    }
+}
+
+pub fn quarter_turn(vector: Vec2) -> Vec2 {
+    Vec2::new(-vector.y, vector.x)
+}
