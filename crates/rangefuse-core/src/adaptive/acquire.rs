@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::{motion::HeightPrior, ranging::quarter_turn};
+use super::{knowledge::Prior, ranging::quarter_turn};
 use crate::{Mat3, Vec2, Vec3};
 
 /// A lone anchor leaves a circle, which this many places cover.
@@ -57,7 +57,7 @@ pub fn log_fit(spheres: &[Sphere], position_site_m: Vec3) -> f64 {
 }
 
 /// Distinct places, the best first. The search starts at each of `start_heights_m`; `spheres` is sorted by radius.
-pub fn places(spheres: &[Sphere], height: HeightPrior, start_heights_m: &[f64]) -> Vec<Place> {
+pub fn places(spheres: &[Sphere], height: Prior, start_heights_m: &[f64]) -> Vec<Place> {
     let mut starts = Vec::new();
     let paired = &spheres[..spheres.len().min(PAIRED_ANCHORS)];
     for &height_m in start_heights_m {
@@ -102,13 +102,13 @@ fn ring(sphere: &Sphere, height_m: f64) -> impl Iterator<Item = Vec3> {
 }
 
 /// Reweighted Gauss-Newton steps, held to the part of the nearest circle that the start is on.
-fn refine(spheres: &[Sphere], height: HeightPrior, start_m: Vec3) -> Option<Place> {
+fn refine(spheres: &[Sphere], height: Prior, start_m: Vec3) -> Option<Place> {
     let arc_m = (spheres[0].circle_radius_m(start_m.z) * 3.0 / RING_PLACES as f64).max(0.3);
-    let damping = Vec3::new(arc_m.powi(-2), arc_m.powi(-2), height.sigma_m.max(1e-3).powi(-2));
+    let damping = Vec3::new(arc_m.powi(-2), arc_m.powi(-2), height.sigma.max(1e-3).powi(-2));
     let (mut position_site_m, mut information_per_m2, mut covariance_m2) = (start_m, Mat3::zeros(), Mat3::zeros());
     for _ in 0..4 {
         information_per_m2 = Mat3::from_diagonal(&damping);
-        let mut pull = Vec3::z() * (height.mean_m - position_site_m.z) * damping.z;
+        let mut pull = Vec3::z() * (height.mean - position_site_m.z) * damping.z;
         for sphere in spheres {
             let slope =
                 (position_site_m - sphere.anchor_site_m).try_normalize(1e-6).unwrap_or_default() / sphere.sigma_m;
@@ -120,6 +120,6 @@ fn refine(spheres: &[Sphere], height: HeightPrior, start_m: Vec3) -> Option<Plac
         covariance_m2 = information_per_m2.try_inverse()?;
         position_site_m += covariance_m2 * pull;
     }
-    let log_fit = log_fit(spheres, position_site_m) - 0.5 * (position_site_m.z - height.mean_m).powi(2) * damping.z;
+    let log_fit = log_fit(spheres, position_site_m) - 0.5 * (position_site_m.z - height.mean).powi(2) * damping.z;
     Some(Place { position_site_m, covariance_m2, information_per_m2, log_fit })
 }

@@ -3,8 +3,9 @@
 use super::{
     gaussian::Correction,
     hypothesis::Hypothesis,
+    knowledge::Judgement,
     links::Observation,
-    ranging::{Finding, Judgement, quarter_turn},
+    ranging::{Finding, quarter_turn},
     state::{COMMON_OFFSET, HEIGHT, POSITION, SCALE, VELOCITY},
 };
 use crate::{Mat2, Timestamp, Vec2, Vec3};

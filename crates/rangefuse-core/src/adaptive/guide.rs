@@ -5,8 +5,8 @@
 use super::{
     Adaptive, Judgement, STEP_S,
     hypothesis::Trust,
+    knowledge::Prior,
     links::Observation,
-    motion::HeightPrior,
     output::Widening,
     ranging::Finding,
     state::{GYRO_BIAS, POSITION, VELOCITY},
@@ -22,7 +22,7 @@ pub struct GuidePoint {
     /// What the two passes differ by.
     pub disagreement_m: Vec2,
     pub site_from_body: Option<Rotation>,
-    pub height: HeightPrior,
+    pub height: Prior,
     /// What the last forward pass reported here.
     pub filtered: Estimate,
     pub widening: Widening,

@@ -1,9 +1,12 @@
 //! One Kalman filter of the bank: a belief about motion and range calibration, and its weight.
 
+use std::sync::Arc;
+
 use super::{
     blocking::Blocking,
     gaussian::Gaussian,
     imu_feed::Increment,
+    knowledge::SiteKnowledge,
     matrix::Gradient,
     state::{ATTITUDE, HEIGHT, LEVER_ARM, MAX_SLOTS, POSITION, VELOCITY},
 };
@@ -38,6 +41,7 @@ pub struct Hypothesis {
     /// The part of the weight that comes from where the hypothesis is now, rather than from past ranges.
     pub log_prior: f64,
     pub trust: Trust,
+    pub knowledge: Option<Arc<dyn SiteKnowledge>>,
     /// When its calibration last started afresh.
     pub calibrating_since: Timestamp,
     pub knows_height: bool,
@@ -53,6 +57,11 @@ pub struct Hypothesis {
 impl Hypothesis {
     pub fn is_inertial(&self) -> bool {
         self.site_from_body.is_some()
+    }
+
+    /// What was learnt of the site, unless this hypothesis doubts it.
+    pub fn believed(&self) -> Option<&dyn SiteKnowledge> {
+        self.knowledge.as_deref().filter(|_| self.trust == Trust::Usual)
     }
 
     pub fn velocity_site_mps(&self) -> Vec3 {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{links::Link, motion::HeightPrior};
+use super::{knowledge::Prior, links::Link};
 use crate::{Mat3, Site, Vec3};
 
 /// Anchors closer than this to one plane, root mean square, cannot tell its two sides apart.
@@ -17,7 +17,7 @@ const NEIGHBOURS: usize = 12;
 /// The layout of the anchors that hold slots.
 #[derive(Clone, Debug)]
 pub struct Layout {
-    pub height: HeightPrior,
+    pub height: Prior,
     /// The anchors lie in one plane that is more or less level, so that a tag above mirrors one below.
     pub hides_height: bool,
 }
@@ -25,7 +25,7 @@ pub struct Layout {
 impl Layout {
     pub fn new<'a>(links: impl Iterator<Item = &'a Link> + Clone, known_height_m: Option<f64>) -> Self {
         if let Some(mean_m) = known_height_m {
-            return Self { height: HeightPrior { mean_m, sigma_m: 0.0 }, hides_height: false };
+            return Self { height: Prior { mean: mean_m, sigma: 0.0 }, hides_height: false };
         }
         let count = links.clone().count().max(1) as f64;
         let centre_m = links.clone().map(|link| link.anchor_site_m).sum::<Vec3>() / count;
@@ -44,13 +44,13 @@ impl Layout {
         let levelness = 1.0 / (1.0 + (spread_m / 0.5).powi(2));
         let side = if level_m > MOUNTED_HIGH_M { -1.0 } else { 1.0 };
         let mean_m = level_m + side * levelness * BELOW_LEVEL_ANCHORS_M;
-        let height = HeightPrior { mean_m, sigma_m: HEIGHT_SIGMA_M.hypot(spread_m) };
+        let height = Prior { mean: mean_m, sigma: HEIGHT_SIGMA_M.hypot(spread_m) };
         Self { height, hides_height: (0..3).any(is_flat_below) }
     }
 
     /// The heights from which to search for the tag.
     pub fn start_heights_m(&self) -> Vec<f64> {
-        let HeightPrior { mean_m, sigma_m } = self.height;
+        let Prior { mean: mean_m, sigma: sigma_m } = self.height;
         if self.hides_height || sigma_m == 0.0 {
             vec![mean_m]
         } else {

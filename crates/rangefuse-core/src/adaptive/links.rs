@@ -39,6 +39,7 @@ pub struct Link {
 /// A range that is to be fused.
 #[derive(Clone, Debug)]
 pub struct Observation {
+    pub anchor_index: usize,
     pub slot: usize,
     /// The slot held no link until now, or another one.
     pub is_new: bool,
@@ -142,6 +143,7 @@ impl Links {
     fn observation(&self, slot: usize, anchor: &Anchor, elapsed_s: f64) -> Observation {
         let rounding_m = if self.is_coarse() { self.step_m.min(COARSEST_STEP_M) / 12f64.sqrt() } else { 0.0 };
         Observation {
+            anchor_index: self.slots[slot].anchor_index,
             slot,
             is_new: true,
             anchor_site_m: anchor.position_site_m,

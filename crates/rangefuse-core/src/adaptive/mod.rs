@@ -9,6 +9,7 @@ mod hypothesis;
 mod imu_feed;
 mod imu_trials;
 mod inertial;
+mod knowledge;
 mod layout;
 mod links;
 mod matrix;
@@ -22,7 +23,8 @@ mod tape;
 
 use std::sync::Arc;
 
-pub use ranging::Judgement;
+pub use knowledge::{Calibration, Judgement, Prior, SiteKnowledge};
+pub use ranging::distance_shape;
 pub use smoother::AdaptiveSmoother;
 
 use self::{
@@ -48,10 +50,11 @@ const GIVE_UP_S: f64 = 30.0;
 /// No radio ranges this far; the bound keeps squares and products finite.
 const LONGEST_RANGE_M: f64 = 100_000.0;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct AdaptiveSettings {
     /// The antenna's z, where it is known and constant.
     pub height_m: Option<f64>,
+    pub knowledge: Option<Arc<dyn SiteKnowledge>>,
 }
 
 #[derive(Clone, Debug)]

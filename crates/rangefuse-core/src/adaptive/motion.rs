@@ -2,6 +2,7 @@
 
 use super::{
     hypothesis::Hypothesis,
+    knowledge::Prior,
     matrix::Transition,
     state::{ACCELERATION, COMMON_OFFSET, HEIGHT, POSITION, VELOCITY},
 };
@@ -31,13 +32,6 @@ const SPEED_PRIOR_RATIO: f64 = 2.0;
 const CLIMB_MPS: f64 = 0.3;
 const HEIGHT_YIELD: f64 = 0.1;
 const HEIGHT_PRIOR_S: f64 = 10.0;
-
-/// Where tags are likely to be, vertically, among the anchors being heard.
-#[derive(Clone, Copy, Debug)]
-pub struct HeightPrior {
-    pub mean_m: f64,
-    pub sigma_m: f64,
-}
 
 impl Hypothesis {
     /// Advances a hypothesis that does not use the IMU's directions. `shake_m2ps4` is how lively it reads.
@@ -89,18 +83,19 @@ impl Hypothesis {
     }
 
     /// Says, with the weight of `duration_s`, that the tag keeps to its usual speed and to a likely height.
-    pub fn restrain(&mut self, duration_s: f64, height: HeightPrior) {
+    pub fn restrain(&mut self, duration_s: f64, height: Prior) {
         let speed_m2ps2 = self.usual_speed_m2ps2.max(self.velocity_site_mps().norm_squared());
         let variance_m2ps2 = SLOW_SPEED_MPS.powi(2) + SPEED_PRIOR_RATIO.powi(2) * speed_m2ps2;
         for axis in 0..2 {
             self.belief.observe(VELOCITY + axis, 0.0, variance_m2ps2 * SPEED_PRIOR_S / duration_s);
         }
         if !self.knows_height {
+            let known = self.knowledge.as_ref().and_then(|site| site.height_m(self.belief.vector(POSITION).xy()));
+            let height = known.unwrap_or(height);
             let climb_m2ps2 = CLIMB_MPS.powi(2) + self.belief.mean[VELOCITY + 2].powi(2);
             self.belief.observe(VELOCITY + 2, 0.0, climb_m2ps2 * SPEED_PRIOR_S / duration_s);
-            let variance_m2 =
-                height.sigma_m.powi(2) + HEIGHT_YIELD * (self.belief.mean[HEIGHT] - height.mean_m).powi(2);
-            self.belief.observe(HEIGHT, height.mean_m, variance_m2 * HEIGHT_PRIOR_S / duration_s);
+            let variance_m2 = height.sigma.powi(2) + HEIGHT_YIELD * (self.belief.mean[HEIGHT] - height.mean).powi(2);
+            self.belief.observe(HEIGHT, height.mean, variance_m2 * HEIGHT_PRIOR_S / duration_s);
         }
     }
 }

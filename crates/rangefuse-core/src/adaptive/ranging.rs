@@ -4,6 +4,7 @@ use super::{
     blocking::{Blocking, Verdict},
     gaussian::{Correction, Projection},
     hypothesis::{Hypothesis, LinkState, Trust},
+    knowledge::{Calibration, Judgement, Prior},
     links::Observation,
     matrix::{Gradient, Transition},
     state::{COMMON_OFFSET, DISTANCE_BIAS, POSITION, SCALE, VELOCITY, link_multipath, link_offset},
@@ -40,26 +41,11 @@ const BENT_M: f64 = 0.01;
 const SCATTER_CAP_M2: f64 = 0.25;
 const MISFIT_RATE: f64 = 0.03;
 
-/// Outside knowledge of one range, from a network or a map. The default changes nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Judgement {
-    /// Subtracted from the range.
-    pub bias_m: f64,
-    /// The logarithm of a factor on the variance of the white noise.
-    pub log_noise_factor: f64,
-    /// The logarithm of a factor on the variance of the slow multipath bias.
-    pub log_multipath_factor: f64,
-    /// Added to the log odds that the link is blocked.
-    pub nlos_log_odds: f64,
-}
-
 /// A range as one hypothesis expects it.
 pub struct Expectation {
     pub projection: Projection,
     pub distance_m: f64,
     pub bias_m: f64,
-    /// From the anchor towards the tag.
-    pub direction: Vec3,
     /// The variance of what the linearisation leaves out.
     pub curvature_m2: f64,
 }
@@ -70,6 +56,25 @@ pub struct Finding {
     pub verdict: Verdict,
     pub innovation_m: f64,
     pub bias_m: f64,
+    /// With what the maps added.
+    pub judgement: Judgement,
+}
+
+/// What is expected of a device of which nothing is known.
+impl Default for Calibration {
+    fn default() -> Self {
+        Self {
+            common_offset_m: Prior { mean: COMMON_OFFSET_M, sigma: COMMON_OFFSET_SIGMA_M },
+            scale: Prior { mean: 0.0, sigma: SCALE_SIGMA },
+            distance_bias_m: Prior { mean: DISTANCE_BIAS_M, sigma: DISTANCE_BIAS_SIGMA_M },
+        }
+    }
+}
+
+/// How the bias varies with distance: its logarithm, levelling off at both ends.
+pub fn distance_shape(distance_m: f64) -> f64 {
+    let level = |distance_m: f64| (distance_m + NEAR_M) / (distance_m + FAR_M);
+    (level(distance_m.max(0.0)) / level(UNBIASED_DISTANCE_M)).ln()
 }
 
 impl Judgement {
@@ -91,7 +96,7 @@ impl Finding {
     pub fn at_start() -> Self {
         let blocking = Blocking::default();
         let verdict = Verdict { nlos_probability: blocking.probability(), ..blocking.judge(0.0, 0.01) };
-        Self { verdict, innovation_m: 0.0, bias_m: COMMON_OFFSET_M }
+        Self { verdict, innovation_m: 0.0, bias_m: COMMON_OFFSET_M, judgement: Judgement::default() }
     }
 
     /// Whether the range had any say in the position.
@@ -117,20 +122,27 @@ impl Observation {
 impl Hypothesis {
     /// Forgets the calibration that is common to all links.
     pub fn restart_calibration(&mut self, trust: Trust, now: Timestamp) {
-        let (offset_sigma_m, scale_sigma) = match trust {
-            Trust::Usual => (COMMON_OFFSET_SIGMA_M, SCALE_SIGMA),
-            Trust::Doubtful => (DOUBTFUL_OFFSET_SIGMA_M, DOUBTFUL_SCALE_SIGMA),
+        let Calibration { common_offset_m, scale, distance_bias_m } = match (trust, &self.knowledge) {
+            (Trust::Usual, Some(knowledge)) => knowledge.calibration(),
+            (Trust::Usual, None) => Calibration::default(),
+            (Trust::Doubtful, _) => Calibration {
+                common_offset_m: Prior { mean: COMMON_OFFSET_M, sigma: DOUBTFUL_OFFSET_SIGMA_M },
+                scale: Prior { mean: 0.0, sigma: DOUBTFUL_SCALE_SIGMA },
+                ..Calibration::default()
+            },
         };
-        self.belief.reset(COMMON_OFFSET, COMMON_OFFSET_M, offset_sigma_m);
-        self.belief.reset(SCALE, 0.0, scale_sigma);
-        self.belief.reset(DISTANCE_BIAS, DISTANCE_BIAS_M, DISTANCE_BIAS_SIGMA_M);
+        for (index, prior) in [(COMMON_OFFSET, common_offset_m), (SCALE, scale), (DISTANCE_BIAS, distance_bias_m)] {
+            self.belief.reset(index, prior.mean, prior.sigma);
+        }
         (self.trust, self.calibrating_since) = (trust, now);
     }
 
     /// Forgets what was learnt in the observation's slot.
     pub fn restart_link(&mut self, observation: &Observation) {
         let sigma_m = if self.trust == Trust::Usual { LINK_OFFSET_SIGMA_M } else { DOUBTFUL_LINK_OFFSET_SIGMA_M };
-        self.belief.reset(link_offset(observation.slot), 0.0, sigma_m.hypot(observation.anchor_sigma_m));
+        let known = self.believed().and_then(|knowledge| knowledge.link_offset_m(observation.anchor_index));
+        let offset_m = known.unwrap_or(Prior { mean: 0.0, sigma: sigma_m.hypot(observation.anchor_sigma_m) });
+        self.belief.reset(link_offset(observation.slot), offset_m.mean, offset_m.sigma);
         self.belief.reset(link_multipath(observation.slot), 0.0, observation.multipath_variance_m2().sqrt());
         self.links[observation.slot] = LinkState { blocking: Blocking::default(), odometer_m: self.odometer_m };
     }
@@ -152,8 +164,7 @@ impl Hypothesis {
     pub fn push_bias_gradient(gradient: &mut Gradient, slot: Option<usize>, distance_m: f64) {
         gradient.push(COMMON_OFFSET, 1.0);
         gradient.push(SCALE, distance_m);
-        let level = |distance_m: f64| (distance_m + NEAR_M) / (distance_m + FAR_M);
-        gradient.push(DISTANCE_BIAS, (level(distance_m) / level(UNBIASED_DISTANCE_M)).ln());
+        gradient.push(DISTANCE_BIAS, distance_shape(distance_m));
         if let Some(slot) = slot {
             gradient.push(link_offset(slot), 1.0);
             gradient.push(link_multipath(slot), 1.0);
@@ -181,12 +192,14 @@ impl Hypothesis {
             distance_m: direction.dot(&from_anchor_m),
             bias_m: self.bias_m(Some(observation.slot), radius_m)
                 + BIAS_PER_JITTER * (observation.jitter_m - observation.noise_m),
-            direction,
             curvature_m2: (CURVATURE_WEIGHT * bent.dot(&bent.transpose())).min(covariance.trace()),
         }
     }
 
     pub fn fuse(&mut self, observation: &Observation, judgement: &Judgement, ahead_s: f64) -> Finding {
+        let (tag_site_m, variance_m2) = (self.belief.vector(POSITION), self.horizontal_variance_m2());
+        let mapped = self.believed().map(|site| site.judge(observation.anchor_index, tag_site_m, variance_m2));
+        let judgement = &(*judgement + mapped.unwrap_or_default());
         self.age_link(observation, judgement);
         let expected = self.expect(observation, ahead_s, None);
         let bias_m = expected.bias_m + judgement.bias_m;
@@ -200,7 +213,7 @@ impl Hypothesis {
         let link_bias_m =
             self.belief.mean[link_offset(observation.slot)] + self.belief.mean[link_multipath(observation.slot)];
         self.scatter_m2 += MISFIT_RATE * ((innovation_m + link_bias_m).powi(2).min(SCATTER_CAP_M2) - self.scatter_m2);
-        Finding { verdict, innovation_m, bias_m }
+        Finding { verdict, innovation_m, bias_m, judgement: *judgement }
     }
 
     /// How far the circle round `pivot_site_m` departs from its tangent within one standard deviation.

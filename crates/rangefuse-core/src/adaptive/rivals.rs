@@ -39,6 +39,7 @@ impl Adaptive {
             log_weight: 0.0,
             log_prior: 0.0,
             trust,
+            knowledge: self.settings.knowledge.clone(),
             calibrating_since: now,
             knows_height: self.settings.height_m.is_some(),
             odometer_m: 0.0,
@@ -120,7 +121,8 @@ impl Adaptive {
             let silent = neighbours.iter().filter(|&&other| self.links.is_silent(other, now));
             let nearness: f64 = silent.map(|&other| (1.0 - (xy_m - anchor_m(other)).norm() / reach_m).max(0.0)).sum();
             let outside = (xy_m - xy_m.sup(&low_m).inf(&high_m)).norm() / margin_m;
-            let log_prior = -SILENCE_PENALTY * nearness - OUTSIDE_PENALTY * (outside * outside).ln_1p();
+            let presence = self.settings.knowledge.as_ref().map_or(0.0, |knowledge| knowledge.log_presence(xy_m));
+            let log_prior = presence - SILENCE_PENALTY * nearness - OUTSIDE_PENALTY * (outside * outside).ln_1p();
             hypothesis.log_weight += log_prior - std::mem::replace(&mut hypothesis.log_prior, log_prior);
         }
     }

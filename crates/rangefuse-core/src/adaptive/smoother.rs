@@ -55,7 +55,7 @@ impl AdaptiveSmoother {
     /// Like [`Smoother::smooth`], with a judgement for each sample.
     pub fn smooth_judged(&self, samples: &[Sample], judgements: &[Judgement], times: &[Timestamp]) -> Vec<Estimate> {
         let Some(guide) = Guide::new(self.tracker.clone(), samples, judgements) else { return Vec::new() };
-        let mut run = Run::new(&self.tracker, samples, judgements, guide);
+        let mut run = Run::new(&self.tracker, samples, guide);
         for _ in 0..ROUNDS {
             run.reweigh();
             run.pass();
@@ -83,20 +83,21 @@ struct Smoothed {
 struct Run<'a> {
     tracker: &'a Adaptive,
     samples: &'a [Sample],
-    judgements: &'a [Judgement],
     guide: Guide,
     /// By point of the guide.
     track: Vec<Smoothed>,
     /// By range of the guide.
     factors: Vec<Option<Factor>>,
+    judgements: Vec<Judgement>,
     cavities: Vec<Cavity>,
     feed: ImuFeed,
 }
 
 impl<'a> Run<'a> {
-    fn new(tracker: &'a Adaptive, samples: &'a [Sample], judgements: &'a [Judgement], guide: Guide) -> Self {
+    fn new(tracker: &'a Adaptive, samples: &'a [Sample], guide: Guide) -> Self {
         let start = |point: &GuidePoint| Smoothed { position_site_m: point.position_site_m, ..Smoothed::default() };
         let (track, factors) = (guide.points.iter().map(start).collect(), vec![None; guide.ranges.len()]);
+        let judgements = guide.ranges.iter().map(|range| range.finding.judgement).collect();
         let mut run = Self {
             tracker,
             samples,
@@ -130,7 +131,7 @@ impl<'a> Run<'a> {
     fn reweigh(&mut self) {
         let ranges = &self.guide.ranges;
         let judge = |index: usize, blocking: Blocking| {
-            let (cavity, judgement) = (self.cavities[index], &self.judgements[ranges[index].sample_index]);
+            let (cavity, judgement) = (self.cavities[index], &self.judgements[index]);
             judgement.verdict(&ranges[index].observation, blocking, -cavity.mean_m, cavity.variance_m2)
         };
         let (mut chains, mut from_later) = ([Blocking::default(); MAX_SLOTS], vec![Blocking::default(); ranges.len()]);
@@ -211,7 +212,7 @@ impl<'a> Run<'a> {
                 follower.advance(sample.time, guide);
             } else if let Some((index, range)) = ranges.next_if(|(_, range)| range.sample_index == sample_index) {
                 let (ahead_s, filter) = (follower.advance(sample.time, guide), &mut follower.filter);
-                let (observation, judgement) = (&range.observation, &self.judgements[sample_index]);
+                let (observation, judgement) = (&range.observation, &self.judgements[index]);
                 if !std::mem::replace(&mut is_started[observation.slot], true) {
                     filter.restart_link(observation);
                 }

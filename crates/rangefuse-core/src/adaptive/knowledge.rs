@@ -1,0 +1,66 @@
+//! What the filter can be told beforehand: of a site by training, and of one range by a map or a network.
+
+use std::{fmt::Debug, ops::Add};
+
+use crate::{Vec2, Vec3};
+
+/// A Gaussian belief about one number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prior {
+    pub mean: f64,
+    pub sigma: f64,
+}
+
+/// The biases that all links share. A range reads the distance d, plus `common_offset_m`, plus `scale` · d, plus
+/// `distance_bias_m` · [`distance_shape`](super::distance_shape)(d), plus the link's own offset and multipath.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Calibration {
+    pub common_offset_m: Prior,
+    pub scale: Prior,
+    pub distance_bias_m: Prior,
+}
+
+/// Outside knowledge of one range. The default changes nothing, and two of them add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Judgement {
+    /// Subtracted from the range.
+    pub bias_m: f64,
+    /// The logarithm of a factor on the variance of the white noise.
+    pub log_noise_factor: f64,
+    /// The logarithm of a factor on the variance of the slow multipath bias.
+    pub log_multipath_factor: f64,
+    /// Added to the log odds that the link is blocked.
+    pub nlos_log_odds: f64,
+}
+
+impl Add for Judgement {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            bias_m: self.bias_m + other.bias_m,
+            log_noise_factor: self.log_noise_factor + other.log_noise_factor,
+            log_multipath_factor: self.log_multipath_factor + other.log_multipath_factor,
+            nlos_log_odds: self.nlos_log_odds + other.nlos_log_odds,
+        }
+    }
+}
+
+/// What was learnt of a site. Anchors are counted as in the site being tracked.
+///
+/// Hypotheses that believe it compete with ones that do not, so stale knowledge loses by itself.
+pub trait SiteKnowledge: Debug + Send + Sync {
+    fn calibration(&self) -> Calibration;
+
+    /// `None` for an anchor of which nothing is known.
+    fn link_offset_m(&self, anchor_index: usize) -> Option<Prior>;
+
+    /// Of a range from a tag that is thought to be at `tag_site_m`, give or take `variance_m2` (x and y summed).
+    fn judge(&self, anchor_index: usize, tag_site_m: Vec3, variance_m2: f64) -> Judgement;
+
+    /// The height of tags here, if it is known.
+    fn height_m(&self, xy_site_m: Vec2) -> Option<Prior>;
+
+    /// The logarithm of how much likelier a tag is to be here than in a place that was never visited.
+    fn log_presence(&self, xy_site_m: Vec2) -> f64;
+}
