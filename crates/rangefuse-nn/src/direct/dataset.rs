@@ -47,6 +47,8 @@ pub(super) struct Dataset {
     pub training: Vec<Instant>,
     pub validation: Vec<Instant>,
     pub hold_s: f64,
+    /// Each anchor's median range error at the training instants.
+    pub biases_m: Vec<f32>,
 }
 
 impl Dataset {
@@ -85,7 +87,12 @@ impl Dataset {
         let pairs = series.flat_map(|series| series.samples().windows(2));
         let interval_s = median(pairs.map(|pair| pair[1].0.seconds_since(pair[0].0) as f32).collect());
         let hold_s = LEAST_HOLD_S.max(3.0 * f64::from(interval_s)).min(LONGEST_HOLD_S);
-        Ok(Self { site, walks, training, validation, hold_s })
+        let bias_m = |anchor: usize| {
+            let errors_m = training.iter().filter_map(|it: &Instant| walks[it.walk].errors_m[anchor].newest(it.time));
+            Some(median(errors_m.collect())).filter(|bias_m| bias_m.is_finite()).unwrap_or(0.0)
+        };
+        let biases_m = (0..site.anchors().len()).map(bias_m).collect();
+        Ok(Self { site, walks, training, validation, hold_s, biases_m })
     }
 }
 

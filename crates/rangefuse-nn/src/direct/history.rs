@@ -21,9 +21,17 @@ impl<T: Copy> Series<T> {
         &self.0
     }
 
+    fn up_to(&self, now: Timestamp) -> &[(Timestamp, T)] {
+        &self.0[..self.0.partition_point(|sample| sample.0 <= now)]
+    }
+
+    pub fn newest(&self, now: Timestamp) -> Option<T> {
+        self.up_to(now).last().map(|sample| sample.1)
+    }
+
     /// The value held at each frame up to `now`. Frames before the first value repeat it, as if the tag had stood still.
     pub fn frames(&self, now: Timestamp, settings: &FeatureSettings, hold_s: f64) -> Channel<T> {
-        let mut known = &self.0[..self.0.partition_point(|sample| sample.0 <= now)];
+        let mut known = self.up_to(now);
         let mut frames = vec![None; settings.frames()];
         for (back, frame) in frames.iter_mut().rev().enumerate() {
             let before_s = back as f64 * settings.sample_period_s;

@@ -29,6 +29,10 @@ const MARGIN: f64 = 0.03;
 const NEARBY_INSTANTS: i64 = 50;
 /// Elsewhere they come from the stretch, among this many, whose distance to the anchor is most alike.
 const CANDIDATES: usize = 8;
+/// This share of them come from another anchor, as on another day other anchors may be blocked.
+const SWAPPED_SHARE: f64 = 0.4;
+/// A tag of unknown height is not carried at quite the same one every time.
+const HEIGHT_SIGMA_M: f64 = 0.3;
 const KNOT_SPACING_S: f64 = 0.25;
 /// The shares of sequences that lose anchors, and the IMU, as may happen in use.
 const ANCHOR_LOSS_SHARE: f64 = 0.1;
@@ -108,20 +112,17 @@ impl<'a> Sampler<'a> {
         let path = self.path(motion, turn_rad, end_site_m);
         let channels = self.data.site.anchors().iter().enumerate().map(|(index, anchor)| {
             let distance_m = |position: Vec3| position.metric_distance(&anchor.position_site_m);
-            let donor = if is_nearby {
-                let shift = self.random.random_range(-NEARBY_INSTANTS..=NEARBY_INSTANTS) as isize;
-                self.instants[origin.saturating_add_signed(shift).min(self.instants.len() - 1)]
-            } else {
-                let mismatch_m = |donor: &Instant| (distance_m(donor.position_site_m) - distance_m(end_site_m)).abs();
-                let candidates = (0..CANDIDATES).map(|_| self.any_instant());
-                candidates.min_by(|a, b| mismatch_m(a).total_cmp(&mismatch_m(b))).expect("there are candidates")
+            let (donor, lender) = match is_nearby {
+                true => (self.instant_near(origin), index),
+                false => self.errors_for(index, distance_m(end_site_m)),
             };
-            let mut channel = self.data.walks[donor.walk].errors_m[index].frames(donor.time, features, hold_s);
+            let mut channel = self.data.walks[donor.walk].errors_m[lender].frames(donor.time, features, hold_s);
+            let rebias_m = self.data.biases_m[index] - self.data.biases_m[lender];
             for (back, frame) in channel.iter_mut().rev().enumerate() {
                 if let Some(held) = frame {
                     let knots = (back as f64 * features.sample_period_s + f64::from(held.age_s)) / KNOT_SPACING_S;
                     let knot = knots as usize;
-                    held.value += distance_m(path[knot].lerp(&path[knot + 1], knots - knot as f64)) as f32;
+                    held.value += rebias_m + distance_m(path[knot].lerp(&path[knot + 1], knots - knot as f64)) as f32;
                 }
             }
             channel
@@ -141,7 +142,24 @@ impl<'a> Sampler<'a> {
         *self.instants.choose(&mut self.random).expect("a dataset has instants")
     }
 
-    /// A place near `origin_site_m`, or anywhere on the site at its height.
+    fn instant_near(&mut self, origin: usize) -> Instant {
+        let shift = self.random.random_range(-NEARBY_INSTANTS..=NEARBY_INSTANTS) as isize;
+        self.instants[origin.saturating_add_signed(shift).min(self.instants.len() - 1)]
+    }
+
+    /// The instant and the anchor whose errors will stand for those of `anchor` at `distance_m`.
+    fn errors_for(&mut self, anchor: usize, distance_m: f64) -> (Instant, usize) {
+        let anchors = self.data.site.anchors();
+        let is_swapped = self.random.random_bool(SWAPPED_SHARE);
+        let lender = if is_swapped { self.random.random_range(0..anchors.len()) } else { anchor };
+        let mismatch_m = |donor: &Instant| {
+            (donor.position_site_m.metric_distance(&anchors[lender].position_site_m) - distance_m).abs()
+        };
+        let candidates = (0..CANDIDATES).map(|_| self.any_instant());
+        (candidates.min_by(|a, b| mismatch_m(a).total_cmp(&mismatch_m(b))).expect("there are candidates"), lender)
+    }
+
+    /// A place near `origin_site_m`, or anywhere on the site at about its height.
     fn place(&mut self, origin_site_m: Vec3, is_nearby: bool) -> Vec3 {
         let [low, high] = self.corners_site_m;
         let xy_site_m = if is_nearby {
@@ -150,7 +168,8 @@ impl<'a> Sampler<'a> {
         } else {
             low + (high - low).component_mul(&Vec2::from_fn(|_, _| self.random.random_range(-MARGIN..1.0 + MARGIN)))
         };
-        xy_site_m.push(origin_site_m.z)
+        let height_sigma_m = if self.settings.training.height_m.is_some() { 0.0 } else { HEIGHT_SIGMA_M };
+        xy_site_m.push(origin_site_m.z + height_sigma_m * self.random.sample::<f64, _>(StandardNormal))
     }
 
     /// The motion before `motion`, turned, sped up or slowed, and led to `end_site_m`; the newest knot comes first.

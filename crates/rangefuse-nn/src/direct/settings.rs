@@ -42,7 +42,7 @@ impl Default for TrainingSettings {
             seed: 0,
             steps: 4000,
             batch: 64,
-            learning_rate: 2e-3,
+            learning_rate: 4e-3,
             height_m: None,
             simulated_share: 0.85,
             validation_share: 0.15,

@@ -1,10 +1,10 @@
 //! Adam's update of one parameter, in place and in one pass.
 
-use burn::{backend::Flex, tensor::Tensor};
+use burn::tensor::Tensor;
 use rayon::prelude::*;
 
 use super::{
-    fused::{has_kernels, into_flex, values},
+    fused::{as_flex, has_kernels, values},
     simd::{Isa, vectorized},
 };
 
@@ -63,10 +63,10 @@ pub fn adam_update<const D: usize>(
         let change = change.reshape(weights.shape());
         return (weights - change, [mean, square]);
     }
-    let gradient = into_flex(gradient.into_dispatch());
-    let gradient = values(&gradient);
-    let mut tensors = [weights.into_dispatch(), mean.into_dispatch(), square.into_dispatch()].map(into_flex);
-    let [weights, means, squares] = tensors.each_mut().map(|tensor| {
+    let mut gradient = gradient.into_dispatch();
+    let gradient = values(as_flex(&mut gradient));
+    let mut tensors = [weights.into_dispatch(), mean.into_dispatch(), square.into_dispatch()];
+    let [weights, means, squares] = tensors.each_mut().map(as_flex).map(|tensor| {
         let start = tensor.layout().start_offset();
         &mut tensor.storage_mut::<f32>()[start..][..gradient.len()]
     });
@@ -80,7 +80,7 @@ pub fn adam_update<const D: usize>(
         apply((weights, gradient, means, squares));
     }
     let [weights, mean, square] = tensors;
-    (Tensor::from_primitive::<Flex>(weights), [mean, square].map(Tensor::from_primitive::<Flex>))
+    (Tensor::from_dispatch(weights), [mean, square].map(Tensor::from_dispatch))
 }
 
 /// Of tensors outside the autodiff graph, all on one device.
@@ -88,6 +88,9 @@ pub fn sum_of_squares(tensors: Vec<Tensor<1>>) -> f32 {
     if !tensors.iter().all(has_kernels) {
         return Tensor::cat(tensors.into_iter().map(|tensor| tensor.square().sum()).collect(), 0).sum().into_scalar();
     }
-    let tensors = tensors.into_iter().map(|tensor| into_flex(tensor.into_dispatch()));
-    tensors.map(|tensor| vectorized!(|simd| simd.dot(values(&tensor), values(&tensor)))).sum()
+    let sum = |mut tensor| {
+        let values = values(as_flex(&mut tensor));
+        vectorized!(|simd| simd.dot(values, values))
+    };
+    tensors.into_iter().map(Tensor::into_dispatch).map(sum).sum()
 }

@@ -90,18 +90,18 @@ pub(super) fn run_recurrent<const N: usize>(
 
 pub(super) fn run_with<const N: usize, K: Kernel>(
     kernel: K,
-    inputs: [DispatchTensor; N],
+    mut inputs: [DispatchTensor; N],
     shape: [usize; 3],
     carry: Carry,
 ) -> Tensor<3> {
     if !inputs.iter().any(is_recorded) {
-        let (output, _) = forward(&kernel, &inputs.map(into_flex), carry);
+        let (output, _) = forward(&kernel, slices(inputs.iter_mut().map(|input| &*as_flex(input))), carry);
         return Tensor::from_primitive::<Flex>(flex_tensor(output, shape));
     }
     let inputs = inputs.map(into_recorded);
     let nodes = inputs.each_ref().map(|input| input.node());
     let inputs = inputs.map(|input| contiguous(input.into_primitive()));
-    let (output, saved) = forward(&kernel, &inputs, carry);
+    let (output, saved) = forward(&kernel, slices(&inputs), carry);
     let output = flex_tensor(output, shape);
     let node = Backward::<Flex, N>::prepare::<NoCheckpointing>(Node(kernel), nodes);
     Tensor::from_primitive::<Autodiff<Flex>>(match node.compute_bound().stateful() {
@@ -111,8 +111,7 @@ pub(super) fn run_with<const N: usize, K: Kernel>(
 }
 
 #[inline(never)]
-fn forward(kernel: &impl Kernel, inputs: &[FlexTensor], carry: Carry) -> Pass {
-    let inputs = slices(inputs);
+fn forward(kernel: &impl Kernel, inputs: Inputs, carry: Carry) -> Pass {
     vectorized!(|simd| kernel.forward(simd, inputs, carry))
 }
 
@@ -151,20 +150,24 @@ fn is_recorded(tensor: &DispatchTensor) -> bool {
     tensor.autodiff != DispatchAutodiffContext::Disabled
 }
 
-fn into_recorded(tensor: DispatchTensor) -> FloatTensor<Autodiff<Flex>> {
+fn into_recorded(mut tensor: DispatchTensor) -> FloatTensor<Autodiff<Flex>> {
     if is_recorded(&tensor) {
         let tensor = <DispatchTensor as DispatchKindConversion<Autodiff<Flex>>>::try_into_backend(tensor);
         tensor.expect("a kernel's inputs must all be on the CPU").float()
     } else {
-        Autodiff::<Flex>::from_inner(into_flex(tensor))
+        Autodiff::<Flex>::from_inner(as_flex(&mut tensor).clone())
     }
 }
 
-pub(super) fn into_flex(tensor: DispatchTensor) -> FlexTensor {
-    match tensor.kind {
-        DispatchTensorKind::Flex(BackendTensor::Float(tensor)) => contiguous(tensor),
-        _ => panic!("a kernel's inputs must all be on the CPU"),
+/// The CPU tensor within, made contiguous.
+pub(super) fn as_flex(tensor: &mut DispatchTensor) -> &mut FlexTensor {
+    let DispatchTensorKind::Flex(BackendTensor::Float(tensor)) = &mut tensor.kind else {
+        panic!("a kernel's inputs must all be on the CPU");
+    };
+    if !tensor.is_contiguous() {
+        *tensor = tensor.to_contiguous();
     }
+    tensor
 }
 
 fn contiguous(tensor: FlexTensor) -> FlexTensor {
@@ -176,8 +179,9 @@ pub(super) fn values(tensor: &FlexTensor) -> &[f32] {
     &tensor.storage()[layout.start_offset()..][..layout.shape().iter().product()]
 }
 
-fn slices(tensors: &[FlexTensor]) -> Inputs<'_> {
-    std::array::from_fn(|index| tensors.get(index).map_or(&[][..], values))
+fn slices<'a>(tensors: impl IntoIterator<Item = &'a FlexTensor>) -> Inputs<'a> {
+    let mut tensors = tensors.into_iter();
+    std::array::from_fn(|_| tensors.next().map_or(&[][..], values))
 }
 
 fn flex_tensor(values: Vec<f32>, shape: impl Into<Shape>) -> FlexTensor {
