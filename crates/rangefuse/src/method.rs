@@ -7,8 +7,9 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     #[default]
-    Ckf,
+    Adaptive,
     Direct,
+    Ckf,
     Ukf,
     Ekf,
     Arkf,
@@ -17,7 +18,8 @@ pub enum Method {
 
 impl Method {
     /// The default comes first.
-    pub const ALL: [Self; 6] = [Self::Ckf, Self::Direct, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
+    pub const ALL: [Self; 7] =
+        [Self::Adaptive, Self::Direct, Self::Ckf, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
     /// Those that have a model to train. The default comes first.
     pub const TRAINABLE: [Self; 1] = [Self::Direct];
 
@@ -31,6 +33,7 @@ impl Method {
 
     fn name_and_summary(self) -> (&'static str, &'static str) {
         match self {
+            Self::Adaptive => ("adaptive", "A filter that calibrates its ranges and detects blocked links as it runs"),
             Self::Direct => ("direct", "The xLSTM fusion network, from sensors straight to x and y; trained per site"),
             Self::Ckf => ("ckf", "Cubature Kalman filter"),
             Self::Ukf => ("ukf", "Unscented Kalman filter"),

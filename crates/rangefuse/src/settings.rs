@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rangefuse_core::{
     Site, Smoother, Tracker,
+    adaptive::{Adaptive, AdaptiveSettings, AdaptiveSmoother},
     baselines::{Baseline, BaselineKind, BaselineSmoother, SmoothedRanges},
     geometry::Trilateration,
     session::{Session, SessionSettings},
@@ -87,6 +88,11 @@ fn untrained_parts(method: Method, site: Arc<Site>, height_m: Option<f64>) -> Re
         Parts::new(move || Baseline::new(site.clone(), height_m, kind)).with_smoother(smoother)
     };
     Ok(match method {
+        Method::Adaptive => {
+            let settings = AdaptiveSettings { height_m, ..AdaptiveSettings::default() };
+            let smoother = AdaptiveSmoother::new(site.clone(), settings.clone());
+            Parts::new(move || Adaptive::new(site.clone(), settings.clone())).with_smoother(smoother)
+        }
         Method::Ckf => baseline(BaselineKind::Ckf),
         Method::Ukf => baseline(BaselineKind::Ukf),
         Method::Ekf => baseline(BaselineKind::Ekf),

@@ -10,7 +10,7 @@ fn the_demo_scores_every_method_and_its_files_serve_the_other_commands() {
     let output = scratch.run("demo --steps 2");
     assert!(output.status.success() && !output.stderr.contains(&b'\r') && !output.stderr.contains(&0x1b));
     let (printed, report) = (String::from_utf8(output.stdout).unwrap(), scratch.text("rangefuse-demo/report.html"));
-    assert!(printed.contains("simulated") && report.contains("Simulated"));
+    assert!(printed.contains("simulated") && report.contains("Simulated") && report.contains("judged blocked"));
     for method in Method::ALL {
         let row = printed.lines().find(|row| row.starts_with(method.name())).unwrap();
         let printed_m: f64 = row.split_whitespace().nth(1).unwrap().parse().unwrap();

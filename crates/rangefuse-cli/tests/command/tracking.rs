@@ -31,9 +31,11 @@ fn every_method_follows_a_walk_and_cutting_it_short_changes_no_earlier_row() {
 #[test]
 fn smoothing_lowers_the_error() {
     let scratch = Scratch::with_walk(60);
-    scratch.ok("track walk --method ckf --height 1.3 -o live.csv");
-    scratch.ok("track walk --method ckf --height 1.3 --smooth -o smooth.csv");
-    assert!(scratch.mean_error_m("smooth.csv", "walk") < scratch.mean_error_m("live.csv", "walk"));
+    for method in [Method::default(), Method::Ckf] {
+        scratch.ok(&format!("track walk --method {method} --height 1.3 -o live.csv"));
+        scratch.ok(&format!("track walk --method {method} --height 1.3 --smooth -o smooth.csv"));
+        assert!(scratch.mean_error_m("smooth.csv", "walk") < scratch.mean_error_m("live.csv", "walk"), "{method}");
+    }
 }
 
 #[test]
