@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import xlstm
+from numpy.typing import NDArray
 from safetensors.torch import save_file
 from scipy.interpolate import BSpline
 from scipy.special import expit
@@ -117,7 +118,7 @@ def write_kan(inputs: int = 3, outputs: int = 2, grid: int = 5) -> None:
     spline = random.normal(size=(outputs, grid + 3, inputs))
     bells = [BSpline.basis_element(knots[first : first + 5], extrapolate=False) for first in range(grid + 3)]
 
-    def layer(silu: object, order: int) -> object:
+    def layer(silu: NDArray[np.float64], order: int) -> NDArray[np.float64]:
         basis = np.nan_to_num([bell(x, nu=order) for bell in bells])
         return np.einsum("ni,oi->nio", silu, base) + np.einsum("cni,oci,oi->nio", basis, spline, scaler)
 

@@ -11,8 +11,9 @@ use super::{
     tracker::check_unmoved,
 };
 
-const LEAST_LABELLED_S: f64 = 10.0;
-const LEAST_INSTANTS: [usize; 2] = [20, 3];
+pub(super) const LEAST_LABELLED_S: f64 = 10.0;
+pub(super) const LEAST_TRAINING: usize = 20;
+pub(super) const LEAST_VALIDATION: usize = 3;
 /// Instants closer than this are near-copies.
 const LEAST_SPACING_S: f64 = 0.02;
 /// A range is held this long, or for three of the usual intervals where ranging is slower.
@@ -80,8 +81,12 @@ impl Dataset {
                 validation.extend(instants);
             }
         }
-        if labelled_s < LEAST_LABELLED_S || training.len() < LEAST_INSTANTS[0] || validation.len() < LEAST_INSTANTS[1] {
-            return Err(TrainError::TooLittleData { labelled_s, instants: training.len() + validation.len() });
+        if labelled_s < LEAST_LABELLED_S || training.len() < LEAST_TRAINING || validation.len() < LEAST_VALIDATION {
+            return Err(TrainError::TooLittleData {
+                labelled_s,
+                training: training.len(),
+                validation: validation.len(),
+            });
         }
         let series = walks.iter().flat_map(|walk| &walk.history.ranges_m);
         let pairs = series.flat_map(|series| series.samples().windows(2));

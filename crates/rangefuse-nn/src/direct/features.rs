@@ -1,5 +1,6 @@
 //! From resampled frames to the statistics of sliding windows.
 
+use rangefuse_core::{Site, Vec3};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{Checked, within};
@@ -80,6 +81,15 @@ impl Frames {
             channel.last().copied().flatten().is_some_and(|held| held.age_s <= self.hold_s / 2.0)
         };
         (0..self.ranges_m.len()).filter(move |&anchor| is_recent(&self.ranges_m[anchor]))
+    }
+
+    /// The median difference between the recent ranges and the distances from `position_site_m`.
+    pub(super) fn misfit_m(&self, site: &Site, position_site_m: Vec3) -> f64 {
+        let misfits_m = self.heard().filter_map(|anchor| {
+            let distance_m = position_site_m.metric_distance(&site.anchors()[anchor].position_site_m);
+            Some((self.ranges_m[anchor].last().copied()??.value - distance_m as f32).abs())
+        });
+        median(misfits_m.collect()).into()
     }
 
     /// Appends each window's unscaled features: for every anchor, then the acceleration, then the heading's sine and

@@ -10,6 +10,7 @@ mod scaling;
 mod settings;
 mod tracker;
 mod train;
+mod validation;
 
 pub use features::{FeatureSettings, Frames, input_widths};
 pub use history::History;

@@ -20,6 +20,10 @@ pub(super) struct Fitted {
     /// How long a range is held.
     pub hold_s: f64,
     pub speed_mps: f64,
+    /// The tag's mean z in training.
+    pub height_m: f64,
+    /// Ranges that miss a position by more than this contradict it.
+    pub misfit_limit_m: f64,
     /// xx, yy and xy of the validation error with one anchor heard, with two, and so on.
     pub covariances_m2: Vec<[f64; 3]>,
 }

@@ -10,6 +10,8 @@ use super::{DirectModel, History, sampler::ANCHORS_FOR_A_FIX};
 const RESURVEY_M: f64 = 0.02;
 /// The first position waits this long for the anchors not yet heard.
 const FIRST_CYCLE_S: f64 = 0.2;
+/// Beyond the reach of any UWB radio.
+const FURTHEST_M: f64 = 1e4;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum AnchorMismatch {
@@ -37,6 +39,8 @@ fn ids_not_in(other: &Site, site: &Site) -> Vec<AnchorId> {
 struct Fix {
     xy_site_m: Vec2,
     anchors_heard: usize,
+    /// By how much the ranges contradict it, as they do outside the area that the network knows.
+    contradiction_m: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -77,8 +81,12 @@ impl DirectTracker {
 
     fn fix(&mut self, time: Timestamp) -> Fix {
         *self.fix.get_or_insert_with(|| {
-            let frames = self.history.frames(time, &self.model.settings().features, self.model.fitted().hold_s);
-            Fix { xy_site_m: self.model.locate(&frames), anchors_heard: frames.heard().count() }
+            let (model, fitted) = (&self.model, self.model.fitted());
+            let frames = self.history.frames(time, &model.settings().features, fitted.hold_s);
+            let xy_site_m = model.locate(&frames);
+            let misfit_m = frames.misfit_m(model.site(), xy_site_m.push(fitted.height_m));
+            let contradiction_m = (misfit_m > fitted.misfit_limit_m).then(|| misfit_m.min(FURTHEST_M));
+            Fix { xy_site_m, anchors_heard: frames.heard().count(), contradiction_m }
         })
     }
 
@@ -117,14 +125,14 @@ impl Tracker for DirectTracker {
 
     fn estimate(&mut self, time: Timestamp) -> Option<Estimate> {
         let [first, newest] = self.range_times?;
-        let Fix { xy_site_m, anchors_heard } = self.fix(newest);
+        let Fix { xy_site_m, anchors_heard, contradiction_m } = self.fix(newest);
         let (fitted, anchors) = (self.model.fitted(), self.offsets_m.len());
         let is_early = anchors_heard < anchors && time.seconds_since(first) < FIRST_CYCLE_S;
         if is_early || !xy_site_m.norm().is_finite() {
             return None;
         }
         let silence_s = time.seconds_since(newest);
-        let status = if silence_s > fitted.hold_s {
+        let status = if silence_s > fitted.hold_s || contradiction_m.is_some() {
             Status::Lost
         } else if silence_s > fitted.hold_s / 3.0 || anchors_heard < ANCHORS_FOR_A_FIX {
             Status::Coasting
@@ -133,7 +141,8 @@ impl Tracker for DirectTracker {
         };
         // The tag may have gone any way since, though not far off the site.
         let drift_m = (fitted.speed_mps * silence_s).min(3.0 * fitted.scaling.unit_m);
-        let covariance_m2 = self.model.covariance_m2(anchors_heard) + Mat2::identity() * drift_m.powi(2) / 2.0;
+        let doubt_m2 = drift_m.powi(2) / 2.0 + contradiction_m.unwrap_or(0.0).powi(2);
+        let covariance_m2 = self.model.covariance_m2(anchors_heard) + Mat2::identity() * doubt_m2;
         Some(Estimate::horizontal(time, xy_site_m, covariance_m2, status))
     }
 }

@@ -6,15 +6,16 @@ use burn::{
     module::Module,
     tensor::{Tensor, TensorData},
 };
-use rangefuse_core::{Mat2, Recording, Vec2};
+use rangefuse_core::{Recording, Vec2};
 
 use super::{
-    AnchorMismatch, DirectModel, DirectNetwork, DirectSettings, FeatureSettings,
-    dataset::Dataset,
+    AnchorMismatch, DirectModel, DirectNetwork, DirectSettings,
+    dataset::{Dataset, LEAST_LABELLED_S, LEAST_TRAINING, LEAST_VALIDATION},
     input_widths,
     model::Fitted,
-    sampler::{Example, Sampler},
+    sampler::Sampler,
     scaling::Scaling,
+    validation::{Batch, Validation, mean_outer_product, misfit_limit_m, typical_speed_mps},
 };
 use crate::{
     NoGpu, Processor, Progress, SettingsError,
@@ -24,16 +25,9 @@ use crate::{
 };
 
 const VALIDATIONS: usize = 25;
-/// Of each kind: recorded, simulated, and with anchors silenced.
-const VALIDATION_SEQUENCES: usize = 512;
 const SCALING_SEQUENCES: usize = 1024;
 const MAX_PARAMETERS: usize = 200_000_000;
 const MAX_GRADIENT_NORM: f32 = 1.0;
-/// More anchors than this hardly improve a position.
-const MOST_ANCHORS_TABULATED: usize = 12;
-/// With this many validation sequences that hear a given number of anchors, none need be silenced to measure it.
-const ENOUGH_SEQUENCES: usize = 64;
-const LEAST_SIGMA_M: f64 = 0.01;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TrainError {
@@ -43,10 +37,10 @@ pub enum TrainError {
         recording: usize,
     },
     #[error(
-        "too little data to train on: ranges with truth cover {labelled_s:.1} s and give {instants} positions, \
-         expected at least 10 s and 30"
+        "too little data to train on: ranges with truth cover {labelled_s:.1} s, with {training} positions to train on \
+         and {validation} to validate on, expected at least {LEAST_LABELLED_S} s, {LEAST_TRAINING} and {LEAST_VALIDATION}"
     )]
-    TooLittleData { labelled_s: f64, instants: usize },
+    TooLittleData { labelled_s: f64, training: usize, validation: usize },
     #[error("too little data to train on: {heard} of the listed anchors gave ranges, expected at least 2")]
     TooFewAnchors { heard: usize },
     #[error("recording {} is not of the same site as those before it: {cause}", recording + 1)]
@@ -120,7 +114,11 @@ pub fn train_direct(
     within("number of parameters", parameters, 1..=MAX_PARAMETERS)?;
 
     let mut sampler = Sampler::new(&data, &data.training, settings, 1);
-    let typical = Batch::new((0..SCALING_SEQUENCES).map(|_| sampler.draw()), &settings.features);
+    let typical: Vec<_> = (0..SCALING_SEQUENCES).map(|_| sampler.draw()).collect();
+    let height_m =
+        data.training.iter().map(|instant| instant.position_site_m.z).sum::<f64>() / data.training.len() as f64;
+    let misfit_limit_m = misfit_limit_m(&typical, &data.site, height_m);
+    let typical = Batch::new(typical, &settings.features);
     let scaling = Scaling::fit(&typical.features, anchors, &typical.positions_site_m);
     let mut validation = Validation::new(&data, settings, &scaling);
 
@@ -166,92 +164,8 @@ pub fn train_direct(
         validation_mse_m2: mean_outer_product(&errors_m).trace(),
     };
     let covariances_m2 = validation.covariances_m2(&folded, anchors);
-    let fitted = Fitted { hold_s: data.hold_s, speed_mps: typical_speed_mps(&data), covariances_m2, scaling };
+    let misfit_limit_m = misfit_limit_m + 3.0 * summary.validation_mse_m2.sqrt();
+    let (hold_s, speed_mps) = (data.hold_s, typical_speed_mps(&data));
+    let fitted = Fitted { scaling, hold_s, speed_mps, height_m, misfit_limit_m, covariances_m2 };
     Ok((DirectModel::new(settings.clone(), fitted, data.site, network), summary))
-}
-
-struct Batch {
-    features: Vec<f32>,
-    positions_site_m: Vec<Vec2>,
-}
-
-impl Batch {
-    fn new(examples: impl IntoIterator<Item = Example>, settings: &FeatureSettings) -> Self {
-        let mut batch = Self { features: Vec::new(), positions_site_m: Vec::new() };
-        for example in examples {
-            example.frames.append_features(settings, &mut batch.features);
-            batch.positions_site_m.push(example.xy_site_m);
-        }
-        batch
-    }
-
-    fn scaled(mut self, scaling: &Scaling) -> Self {
-        scaling.scale_features(&mut self.features);
-        self
-    }
-
-    fn errors_m(&self, network: &DirectNetwork, scaling: &Scaling) -> Vec<Vec2> {
-        let pairs = network.predict(&self.features).into_iter().zip(&self.positions_site_m);
-        pairs.map(|(predicted, truth)| scaling.position_site_m(predicted) - truth).collect()
-    }
-}
-
-/// Sequences made of held-out instants alone.
-struct Validation<'a> {
-    examples: Vec<Example>,
-    recorded: Batch,
-    simulated: Batch,
-    sampler: Sampler<'a>,
-    features: &'a FeatureSettings,
-    scaling: &'a Scaling,
-}
-
-impl<'a> Validation<'a> {
-    fn new(data: &'a Dataset, settings: &'a DirectSettings, scaling: &'a Scaling) -> Self {
-        let (mut sampler, features) = (Sampler::new(data, &data.validation, settings, 2), &settings.features);
-        let instants = data.validation.iter().step_by(data.validation.len().div_ceil(VALIDATION_SEQUENCES));
-        let examples: Vec<_> = instants.map(|&instant| sampler.recorded(instant)).collect();
-        let recorded = Batch::new(examples.iter().cloned(), features).scaled(scaling);
-        let count = (settings.training.simulated_share * VALIDATION_SEQUENCES as f64) as usize;
-        let simulated = Batch::new((0..count).map(|_| sampler.simulated()), features).scaled(scaling);
-        Self { examples, recorded, simulated, sampler, features, scaling }
-    }
-
-    fn mean_squares_m2(&self, network: &DirectNetwork) -> [f64; 2] {
-        [&self.recorded, &self.simulated]
-            .map(|batch| mean_outer_product(&batch.errors_m(network, self.scaling)).trace())
-    }
-
-    /// The covariance of the error with one anchor heard, with two, and so on.
-    fn covariances_m2(&mut self, network: &DirectNetwork, anchors: usize) -> Vec<[f64; 3]> {
-        let heard = |example: &Example| example.frames.heard().count().min(MOST_ANCHORS_TABULATED);
-        let mut covariances_m2 = Vec::new();
-        for count in 1..=anchors.min(MOST_ANCHORS_TABULATED) {
-            let mut examples: Vec<_> = self.examples.iter().filter(|it| heard(it) == count).cloned().collect();
-            if examples.len() < ENOUGH_SEQUENCES {
-                examples = self.examples.iter().filter(|it| heard(it) >= count).cloned().collect();
-                examples.iter_mut().for_each(|example| self.sampler.keep_anchors(&mut example.frames, count));
-            }
-            if count > 1 && examples.len() < ENOUGH_SEQUENCES.min(self.examples.len() / 2).max(1) {
-                break;
-            }
-            let errors_m = Batch::new(examples, self.features).scaled(self.scaling).errors_m(network, self.scaling);
-            let covariance = mean_outer_product(&errors_m) + Mat2::identity() * LEAST_SIGMA_M.powi(2);
-            covariances_m2.push([covariance.m11, covariance.m22, covariance.m12]);
-        }
-        covariances_m2
-    }
-}
-
-fn mean_outer_product(errors_m: &[Vec2]) -> Mat2 {
-    errors_m.iter().map(|error| error * error.transpose()).sum::<Mat2>() / errors_m.len().max(1) as f64
-}
-
-/// The root mean square over a second, but at least a slow walk's.
-fn typical_speed_mps(data: &Dataset) -> f64 {
-    let moves_m = data.training.iter().filter_map(|instant| {
-        let before = data.walks[instant.walk].position_site_m(instant.time.plus_seconds(-1.0))?;
-        Some((instant.position_site_m - before).xy())
-    });
-    mean_outer_product(&moves_m.collect::<Vec<_>>()).trace().sqrt().max(0.5)
 }

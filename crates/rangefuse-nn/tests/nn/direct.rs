@@ -200,6 +200,16 @@ fn says_when_ranges_stop_and_asking_changes_nothing() {
 }
 
 #[test]
+fn is_lost_outside_the_area_it_knows() {
+    assert!(track(&MODEL, &other_walk())[2..].iter().all(|estimate| estimate.status == Status::Tracking));
+    for estimate in track(&MODEL, &walk(Vec2::new(30.0, 3.0), 5.0, "")) {
+        let error_m = estimate.xy_site_m.metric_distance(&(CORNER_M + Vec2::new(30.0, 3.0)));
+        assert_eq!(estimate.status, Status::Lost);
+        assert!(error_m < 2.0 * estimate.xy_covariance_m2.m11.sqrt(), "{estimate:?}");
+    }
+}
+
+#[test]
 fn wild_values_leave_no_trace() {
     let (clean, mut wild) = (other_walk(), other_walk());
     for sample in &mut wild.samples[200..220] {
