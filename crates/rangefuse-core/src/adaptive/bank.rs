@@ -13,13 +13,13 @@ use crate::{Mat2, Timestamp, Vec2, Vec3};
 pub const MAX_HYPOTHESES: usize = 16;
 /// Errors of successive ranges are not independent, so their evidence counts for less, and for less still in a
 /// link that is heard more often than once in `EVIDENCE_S`.
-const TEMPERING: f64 = 0.8;
-const EVIDENCE_S: f64 = 0.05;
+const TEMPERING: f64 = 0.54;
+const EVIDENCE_S: f64 = 0.058;
 /// A reflection can be off by any amount for seconds on end, so one link costs a hypothesis only so much.
-const EVIDENCE_FLOOR_PER_M: f64 = 0.005;
+const EVIDENCE_FLOOR_PER_M: f64 = 0.0043;
 /// With fewer than three links any hypothesis can fit, and their likelihoods differ by little but luck.
 const FEW_LINKS_CEILING_PER_M: f64 = 0.5;
-const EVIDENCE_MEMORY_S: f64 = 30.0;
+const EVIDENCE_MEMORY_S: f64 = 16.0;
 const MEDIAN_STEPS: usize = 3;
 /// The weights are surer than they should be, so the spread is taken over this power of them.
 const DOUBT_POWER: f64 = 0.7;
@@ -30,7 +30,7 @@ const SAME_OFFSET_M: f64 = 0.1;
 const SAME_SCALE: f64 = 0.005;
 const SAME_ATTITUDE_RAD: f64 = 0.25;
 /// A hypothesis is split when an anchor's circle bends this far within it.
-const SPLIT_BEND_M: f64 = 0.15;
+const SPLIT_BEND_M: f64 = 0.19;
 /// Each half lies this many standard deviations from the middle.
 const SPLIT_SHIFT: f64 = 0.7;
 

@@ -4,19 +4,19 @@ use super::gaussian::Correction;
 
 /// Level 0 is a clear line of sight; each further one adds a few times more excess than the last.
 const LEVELS: usize = 7;
-const FIRST_EXCESS_M: f64 = 0.17;
+const FIRST_EXCESS_M: f64 = 0.19;
 const EXCESS_RATIO: f64 = 3.0;
 /// A level's standard deviation as a share of its mean.
-const EXCESS_SPREAD: f64 = 0.6;
+const EXCESS_SPREAD: f64 = 0.66;
 /// Each level is this much as common as the one before.
-const LEVEL_RARITY: f64 = 0.45;
-const BLOCKED_SHARE: f64 = 0.35;
-const BLOCKED_MEMORY_S: f64 = 0.7;
-const LEVEL_MEMORY_S: f64 = 0.3;
+const LEVEL_RARITY: f64 = 0.44;
+const BLOCKED_SHARE: f64 = 0.38;
+const BLOCKED_MEMORY_S: f64 = 0.75;
+const LEVEL_MEMORY_S: f64 = 0.34;
 /// The chance, at any rate of ranging, that a range's level has nothing to do with the last one's.
-const FLICKER: f64 = 0.05;
+const FLICKER: f64 = 0.081;
 /// The density, per metre, of garbled ranges, which may be too short too.
-const GARBLED_PER_M: f64 = 0.0003;
+const GARBLED_PER_M: f64 = 0.00049;
 
 /// The probability of each level.
 #[derive(Clone, Copy, Debug)]

@@ -13,7 +13,7 @@ use super::{
 use crate::{Mat3, Rotation, Timestamp, Vec3};
 
 /// Turning the antenna changes multipath as moving it does.
-const TURN_M_PER_RAD: f64 = 0.2;
+const TURN_M_PER_RAD: f64 = 0.16;
 
 /// How far a hypothesis trusts the device's calibration to begin with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -118,6 +118,12 @@ impl ImuFeed {
         forward.y.atan2(forward.x)
     }
 
+    /// The rate of turn about the vertical, and about all axes.
+    pub fn turn_rates_radps(&self, now: Timestamp) -> Option<[f64; 2]> {
+        let gyro = self.running(now)?.gyro_body_radps?;
+        Some([gyro.dot(&self.gravity_body_mps2.try_normalize(1e-6)?), gyro.norm()])
+    }
+
     pub fn silent_for_s(&self, now: Timestamp) -> Option<f64> {
         self.latest.as_ref().map(|last| now.seconds_since(last.time))
     }

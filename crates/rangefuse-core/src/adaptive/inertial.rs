@@ -9,9 +9,9 @@ use super::{
 use crate::{GRAVITY_MPS2, Rotation, Vec3};
 
 const ACC_NOISE_MPS2_PER_SQRT_HZ: f64 = 0.02;
-const GYRO_NOISE_RADPS_PER_SQRT_HZ: f64 = 0.002;
+const GYRO_NOISE_RADPS_PER_SQRT_HZ: f64 = 0.0021;
 /// The share of the jitter between samples that counts as noise.
-const ACC_JITTER_SHARE: f64 = 0.1;
+const ACC_JITTER_SHARE: f64 = 0.13;
 const GYRO_JITTER_SHARE: f64 = 0.05;
 /// Errors of scale and alignment, as noise in proportion to the rate of turn.
 const GYRO_SCALE_NOISE_SQRT_S: f64 = 0.005;
@@ -20,7 +20,7 @@ const ACC_BIAS_WALK_MPS2_PER_SQRT_S: f64 = 0.003;
 const GYRO_BIAS_RADPS: f64 = 0.008;
 const GYRO_BIAS_WALK_RADPS_PER_SQRT_S: f64 = 0.0001;
 const START_TILT_RAD: f64 = 0.06;
-const LEVER_ARM_M: f64 = 0.08;
+const LEVER_ARM_M: f64 = 0.065;
 
 impl Hypothesis {
     /// Starts to follow the IMU from the given attitude.

@@ -17,7 +17,7 @@ const ALL_HELD_S: f64 = 1.0;
 const USUAL_NOISE_M: f64 = 0.04;
 /// The share by which one range moves the estimate of the device's noise.
 const NOISE_RATE: f64 = 0.01;
-const JITTER_S: f64 = 1.0;
+const JITTER_S: f64 = 1.1;
 const JITTER_CAP_M: f64 = 0.3;
 const RECENT_S: f64 = 1.2;
 
@@ -179,6 +179,10 @@ impl Links {
 
     pub fn slot_of(&self, anchor_index: usize) -> Option<usize> {
         self.slots.iter().position(|link| link.anchor_index == anchor_index)
+    }
+
+    pub fn noise_m(&self) -> f64 {
+        self.noise_m
     }
 
     pub fn slots(&self) -> &[Link] {

@@ -3,6 +3,8 @@
 mod acquire;
 mod bank;
 mod blocking;
+mod credit;
+mod frame;
 mod gaussian;
 mod guide;
 mod hypothesis;
@@ -19,13 +21,17 @@ mod ranging;
 mod rivals;
 mod smoother;
 mod state;
+mod steered;
 mod tape;
 
 use std::sync::Arc;
 
+pub use frame::{Frame, HEADING_FEATURES, LINK_FEATURES, LinkFrame, MOTION_FEATURES};
 pub use knowledge::{Calibration, Judgement, Prior, SiteKnowledge};
 pub use ranging::distance_shape;
 pub use smoother::AdaptiveSmoother;
+pub use state::MAX_SLOTS;
+pub use steered::{Judge, Judgements, Steered, SteeredSmoother};
 
 use self::{
     bank::Bank,
@@ -75,6 +81,7 @@ pub struct Adaptive {
     doubted_at: Option<Timestamp>,
     /// How far the tag has gone since three links last fixed it.
     unfixed_m: f64,
+    is_taping: bool,
 }
 
 impl Adaptive {
@@ -95,15 +102,22 @@ impl Adaptive {
             searched_at: Timestamp::default(),
             doubted_at: None,
             unfixed_m: 0.0,
+            is_taping: false,
         }
     }
 
     /// Like [`Tracker::fuse_range`], with outside knowledge of the range.
-    pub fn fuse_judged(&mut self, time: Timestamp, range: &Range, judgement: &Judgement, events: &mut Events) {
+    fn fuse_judged(
+        &mut self,
+        time: Timestamp,
+        range: &Range,
+        judgement: &Judgement,
+        events: &mut Events,
+    ) -> Option<(Observation, Finding)> {
         let finding = self.find(time, range, judgement, &mut events.notices);
         events.report_link(|| {
             let unused = LinkReport::unused(time, range.anchor.clone(), range.range_m);
-            finding.map_or(unused.clone(), |(_, finding)| LinkReport {
+            finding.as_ref().map_or(unused.clone(), |(_, finding)| LinkReport {
                 residual_m: Some(finding.innovation_m),
                 bias_m: Some(finding.bias_m),
                 nlos_probability: Some(finding.verdict.nlos_probability),
@@ -111,6 +125,7 @@ impl Adaptive {
                 ..unused
             })
         });
+        finding
     }
 
     fn find(

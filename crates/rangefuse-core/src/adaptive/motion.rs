@@ -7,31 +7,31 @@ use super::{
     state::{ACCELERATION, COMMON_OFFSET, HEIGHT, POSITION, VELOCITY},
 };
 
-const ACCELERATION_MEMORY_S: f64 = 1.0;
+const ACCELERATION_MEMORY_S: f64 = 0.51;
 /// The spread of the lasting part of the acceleration: at rest, and more for each m/s of speed.
-const STILL_ACCELERATION_MPS2: f64 = 0.1;
-const ACCELERATION_PER_SPEED_HZ: f64 = 0.2;
+const STILL_ACCELERATION_MPS2: f64 = 0.042;
+const ACCELERATION_PER_SPEED_HZ: f64 = 0.21;
 /// The density of the white part: at rest, for each m/s of speed, and for each (m/s²)² of lasting acceleration.
 const STILL_NOISE_M2PS3: f64 = 0.01;
-const NOISE_PER_SPEED_MPS2: f64 = 0.06;
-const NOISE_PER_ACCELERATION_S: f64 = 0.4;
+const NOISE_PER_SPEED_MPS2: f64 = 0.097;
+const NOISE_PER_ACCELERATION_S: f64 = 0.24;
 /// Vertical noise as a share of horizontal.
-const VERTICAL_SHARE: f64 = 0.1;
+const VERTICAL_SHARE: f64 = 0.11;
 const VERTICAL_MOST_M2PS3: f64 = 0.3;
 /// An accelerometer that varies this little halves the process noise.
 const QUIET_SHAKE_M2PS4: f64 = 0.02;
 const SPEED_MEMORY_S: f64 = 10.0;
 /// The common offset drifts with temperature, but only so far.
-const OFFSET_WALK_M_PER_SQRT_S: f64 = 0.005;
+const OFFSET_WALK_M_PER_SQRT_S: f64 = 0.0035;
 const OFFSET_WALK_LIMIT_M: f64 = 0.15;
 
 /// Each prior counts as one measurement in this time.
-const SPEED_PRIOR_S: f64 = 3.0;
+const SPEED_PRIOR_S: f64 = 7.3;
 const SLOW_SPEED_MPS: f64 = 0.3;
 const SPEED_PRIOR_RATIO: f64 = 2.0;
 const CLIMB_MPS: f64 = 0.3;
 const HEIGHT_YIELD: f64 = 0.1;
-const HEIGHT_PRIOR_S: f64 = 10.0;
+const HEIGHT_PRIOR_S: f64 = 9.8;
 
 impl Hypothesis {
     /// Advances a hypothesis that does not use the IMU's directions. `shake_m2ps4` is how lively it reads.

@@ -2,40 +2,42 @@
 
 use super::{
     blocking::{Blocking, Verdict},
+    credit::Sensitivity,
     gaussian::{Correction, Projection},
     hypothesis::{Hypothesis, LinkState, Trust},
     knowledge::{Calibration, Judgement, Prior},
     links::Observation,
     matrix::{Gradient, Transition},
     state::{COMMON_OFFSET, DISTANCE_BIAS, POSITION, SCALE, VELOCITY, link_multipath, link_offset},
+    tape::Step,
 };
 use crate::{Mat2, Mat3, Timestamp, Vec2, Vec3};
 
-pub const COMMON_OFFSET_M: f64 = 0.1;
-const COMMON_OFFSET_SIGMA_M: f64 = 0.15;
+pub const COMMON_OFFSET_M: f64 = 0.07;
+const COMMON_OFFSET_SIGMA_M: f64 = 0.11;
 const DOUBTFUL_OFFSET_SIGMA_M: f64 = 0.7;
-const SCALE_SIGMA: f64 = 0.002;
-const DOUBTFUL_SCALE_SIGMA: f64 = 0.03;
+const SCALE_SIGMA: f64 = 0.0012;
+const DOUBTFUL_SCALE_SIGMA: f64 = 0.024;
 /// Strong signals are timed early, so between `NEAR_M` and `FAR_M` the bias grows with the logarithm of distance.
-const DISTANCE_BIAS_M: f64 = 0.07;
-const DISTANCE_BIAS_SIGMA_M: f64 = 0.035;
+const DISTANCE_BIAS_M: f64 = 0.066;
+const DISTANCE_BIAS_SIGMA_M: f64 = 0.025;
 const NEAR_M: f64 = 0.5;
-const FAR_M: f64 = 100.0;
-const UNBIASED_DISTANCE_M: f64 = 4.0;
-const LINK_OFFSET_SIGMA_M: f64 = 0.035;
-const DOUBTFUL_LINK_OFFSET_SIGMA_M: f64 = 0.1;
-const MULTIPATH_SIGMA_M: f64 = 0.05;
-const MULTIPATH_PER_DISTANCE: f64 = 0.001;
-const MULTIPATH_PER_JITTER: f64 = 0.5;
-const NOISE_PER_JITTER: f64 = 0.2;
-const BIAS_PER_JITTER: f64 = 0.2;
-const MULTIPATH_MEMORY_M: f64 = 0.7;
-const MULTIPATH_MEMORY_S: f64 = 20.0;
-const NOISE_FLOOR_M: f64 = 0.045;
+const FAR_M: f64 = 120.0;
+const UNBIASED_DISTANCE_M: f64 = 5.8;
+const LINK_OFFSET_SIGMA_M: f64 = 0.026;
+const DOUBTFUL_LINK_OFFSET_SIGMA_M: f64 = 0.089;
+const MULTIPATH_SIGMA_M: f64 = 0.044;
+const MULTIPATH_PER_DISTANCE: f64 = 0.00061;
+const MULTIPATH_PER_JITTER: f64 = 0.48;
+const NOISE_PER_JITTER: f64 = 0.17;
+const BIAS_PER_JITTER: f64 = 0.19;
+const MULTIPATH_MEMORY_M: f64 = 0.9;
+const MULTIPATH_MEMORY_S: f64 = 18.0;
+const NOISE_FLOOR_M: f64 = 0.04;
 const NOISE_WEIGHT: f64 = 0.5;
 /// Ranges closer in time than this share their noise.
-const NOISE_MEMORY_S: f64 = 0.02;
-const CURVATURE_WEIGHT: f64 = 0.5;
+const NOISE_MEMORY_S: f64 = 0.024;
+const CURVATURE_WEIGHT: f64 = 0.7;
 /// Once the circle round an anchor bends this far within the uncertainty, corrections follow it.
 const BENT_M: f64 = 0.01;
 const SCATTER_CAP_M2: f64 = 0.25;
@@ -56,6 +58,7 @@ pub struct Finding {
     pub verdict: Verdict,
     pub innovation_m: f64,
     pub bias_m: f64,
+    pub predicted_variance_m2: f64,
     /// With what the maps added.
     pub judgement: Judgement,
 }
@@ -96,7 +99,13 @@ impl Finding {
     pub fn at_start() -> Self {
         let blocking = Blocking::default();
         let verdict = Verdict { nlos_probability: blocking.probability(), ..blocking.judge(0.0, 0.01) };
-        Self { verdict, innovation_m: 0.0, bias_m: COMMON_OFFSET_M, judgement: Judgement::default() }
+        Self {
+            verdict,
+            innovation_m: 0.0,
+            bias_m: COMMON_OFFSET_M,
+            predicted_variance_m2: 1.0,
+            judgement: Judgement::default(),
+        }
     }
 
     /// Whether the range had any say in the position.
@@ -148,9 +157,11 @@ impl Hypothesis {
     }
 
     /// Brings the link's own states up to the observation. Nothing else depends on them, so they age only now.
-    pub fn age_link(&mut self, observation: &Observation, judgement: &Judgement) {
+    /// Returns the variance that the multipath state gained.
+    pub fn age_link(&mut self, observation: &Observation, judgement: &Judgement) -> f64 {
         if observation.is_new {
-            return self.restart_link(observation);
+            self.restart_link(observation);
+            return 0.0;
         }
         let link = &mut self.links[observation.slot];
         let travelled_m = self.odometer_m - link.odometer_m;
@@ -158,6 +169,7 @@ impl Hypothesis {
         let kept = (-travelled_m / MULTIPATH_MEMORY_M - observation.elapsed_s / MULTIPATH_MEMORY_S).exp();
         let variance_m2 = observation.multipath_variance_m2() * judgement.log_multipath_factor.exp();
         self.belief.decay(link_multipath(observation.slot), kept, variance_m2);
+        (1.0 - kept * kept) * variance_m2
     }
 
     /// The bias of a range as a linear function of the state.
@@ -200,7 +212,7 @@ impl Hypothesis {
         let (tag_site_m, variance_m2) = (self.belief.vector(POSITION), self.horizontal_variance_m2());
         let mapped = self.believed().map(|site| site.judge(observation.anchor_index, tag_site_m, variance_m2));
         let judgement = &(*judgement + mapped.unwrap_or_default());
-        self.age_link(observation, judgement);
+        let multipath_gain_m2 = self.age_link(observation, judgement);
         let expected = self.expect(observation, ahead_s, None);
         let bias_m = expected.bias_m + judgement.bias_m;
         let innovation_m = observation.range_m - expected.distance_m - bias_m;
@@ -208,12 +220,15 @@ impl Hypothesis {
             (self.links[observation.slot].blocking, expected.projection.variance + expected.curvature_m2);
         let verdict = judgement.verdict(observation, blocking, innovation_m, variance_m2);
         self.correct_round(observation.anchor_site_m.xy(), &expected.projection, verdict.correction, None);
+        let sensitivity =
+            || Sensitivity::new(observation, judgement, blocking, [innovation_m, variance_m2, multipath_gain_m2]);
+        self.belief.record(|| Step::Sensitivity(Box::new(sensitivity())));
         self.links[observation.slot].blocking = verdict.blocking;
         self.misfit += MISFIT_RATE * (verdict.nlos_probability - self.misfit);
         let link_bias_m =
             self.belief.mean[link_offset(observation.slot)] + self.belief.mean[link_multipath(observation.slot)];
         self.scatter_m2 += MISFIT_RATE * ((innovation_m + link_bias_m).powi(2).min(SCATTER_CAP_M2) - self.scatter_m2);
-        Finding { verdict, innovation_m, bias_m, judgement: *judgement }
+        Finding { verdict, innovation_m, bias_m, predicted_variance_m2: variance_m2, judgement: *judgement }
     }
 
     /// How far the circle round `pivot_site_m` departs from its tangent within one standard deviation.

@@ -6,6 +6,7 @@ use super::{
     gaussian::Gaussian,
     hypothesis::{Hypothesis, Trust},
     state::{HEIGHT, POSITION},
+    tape::Tape,
 };
 use crate::{Mat2, Timestamp, Vec2, Vec3};
 
@@ -15,16 +16,16 @@ pub const RIVAL_PENALTY: f64 = 6.0;
 const DOUBT_PENALTY: f64 = 2.5;
 const DOUBT_INTERVAL_S: f64 = 2.0;
 /// A hypothesis that finds more than this share of the ranges blocked may be the one at fault.
-const SUSPECT_MISFIT: f64 = 0.4;
+const SUSPECT_MISFIT: f64 = 0.48;
 const SPHERE_SIGMA_M: f64 = 0.25;
 const SPHERE_SIGMA_PER_M: f64 = 0.005;
 /// A place is worth a hypothesis if it fits the latest ranges at most this much worse than the best position.
 const FIT_MARGIN: f64 = 1.5;
 /// A rival pays this for each factor of e by which it lies beyond the bank's spread and this distance.
-const LEAP_PENALTY: f64 = 1.0;
+const LEAP_PENALTY: f64 = 1.4;
 const LEAP_M: f64 = 3.0;
 /// The log odds against standing at an anchor that is not heard.
-const SILENCE_PENALTY: f64 = 3.0;
+const SILENCE_PENALTY: f64 = 2.7;
 /// The log odds against lying outside the anchors by more than this share of their extent.
 const OUTSIDE_PENALTY: f64 = 2.0;
 const OUTSIDE_MARGIN: f64 = 0.15;
@@ -33,7 +34,7 @@ impl Adaptive {
     /// A hypothesis that knows nothing yet, and is nowhere.
     pub(super) fn blank(&self, trust: Trust, now: Timestamp) -> Hypothesis {
         let mut blank = Hypothesis {
-            belief: Gaussian::zero(),
+            belief: Gaussian { tape: self.is_taping.then(Tape::default), ..Gaussian::zero() },
             site_from_body: None,
             links: Default::default(),
             log_weight: 0.0,

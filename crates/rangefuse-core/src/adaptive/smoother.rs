@@ -49,11 +49,20 @@ struct Cavity {
 
 impl AdaptiveSmoother {
     pub fn new(site: Arc<Site>, settings: AdaptiveSettings) -> Self {
-        Self { tracker: Adaptive::new(site, settings) }
+        Self::of(Adaptive::new(site, settings))
+    }
+
+    pub(super) fn of(tracker: Adaptive) -> Self {
+        Self { tracker }
     }
 
     /// Like [`Smoother::smooth`], with a judgement for each sample.
-    pub fn smooth_judged(&self, samples: &[Sample], judgements: &[Judgement], times: &[Timestamp]) -> Vec<Estimate> {
+    pub(super) fn smooth_judged(
+        &self,
+        samples: &[Sample],
+        judgements: &[Judgement],
+        times: &[Timestamp],
+    ) -> Vec<Estimate> {
         let Some(guide) = Guide::new(self.tracker.clone(), samples, judgements) else { return Vec::new() };
         let mut run = Run::new(&self.tracker, samples, guide);
         for _ in 0..ROUNDS {
@@ -186,7 +195,7 @@ impl<'a> Run<'a> {
                             .map(|attitude| Rotation::from_scaled_axis(shift(6)) * attitude),
                     };
                 }
-                Step::Scale { .. } | Step::Transform(_) => {}
+                _ => {}
             }
         }
     }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::{
+    credit::Sensitivity,
     gaussian::{Correction, Projection},
-    matrix::{Symmetric, Transition, dot},
+    matrix::{Gradient, Symmetric, Transition, dot},
     state::{MAX_STATES, StateVector},
 };
 
@@ -24,6 +25,13 @@ pub enum Step {
     Probe {
         projections: Vec<Projection>,
         label: usize,
+    },
+    /// Follows the correction by a range.
+    Sensitivity(Box<Sensitivity>),
+    /// Ends a frame.
+    Loss {
+        gradient: Box<Gradient>,
+        frame: usize,
     },
 }
 
@@ -74,7 +82,7 @@ impl Adjoint {
                 transposed.apply(&mut self.vector);
                 self.matrix.transform(&transposed);
             }
-            Step::Correct { .. } | Step::Probe { .. } => {}
+            _ => {}
         }
     }
 
@@ -113,7 +121,7 @@ mod tests {
     use nalgebra::{DMatrix, DVector};
 
     use super::*;
-    use crate::adaptive::{gaussian::Gaussian, matrix::Gradient};
+    use crate::adaptive::gaussian::Gaussian;
 
     /// A position and a constant velocity are a straight-line fit, which has a closed form.
     #[test]

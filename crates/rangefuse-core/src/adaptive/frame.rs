@@ -1,0 +1,186 @@
+//! What a network is shown of the filter's last tenth of a second.
+//!
+//! Nothing in it depends on the site's origin or rotation, or on the order of the anchors.
+
+use super::{
+    Adaptive,
+    links::Observation,
+    ranging::Finding,
+    state::{ACCELERATION, COMMON_OFFSET, MAX_SLOTS, link_multipath, link_offset},
+};
+use crate::{Range, Timestamp, Vec2};
+
+pub const LINK_FEATURES: usize = 24;
+pub const MOTION_FEATURES: usize = 10;
+pub const HEADING_FEATURES: usize = 4;
+
+/// A link this long unheard is left out, and starts afresh when it returns.
+const FORGOTTEN_S: f64 = 3.0;
+const POWER_RATE: f64 = 0.05;
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub links: Vec<LinkFrame>,
+    pub motion: [f32; MOTION_FEATURES],
+    pub heading: [f32; HEADING_FEATURES],
+}
+
+#[derive(Clone, Debug)]
+pub struct LinkFrame {
+    /// Below [`MAX_SLOTS`]; a link keeps its slot for as long as it is heard.
+    pub slot: usize,
+    /// The slot was not in the last frame, or held another link.
+    pub is_new: bool,
+    pub features: [f32; LINK_FEATURES],
+}
+
+/// One link's ranges in the open frame.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    count: f64,
+    repeats: f64,
+    sum_m: f64,
+    least_m: f64,
+    jumps_m: f64,
+    nlos: f64,
+    power_jumps_db: f64,
+}
+
+/// What a link carries from frame to frame.
+#[derive(Clone, Copy, Debug, Default)]
+struct History {
+    is_shown: bool,
+    /// The last innovation, as it would have been with no judgement.
+    innovation_m: f64,
+    predicted_sigma_m: f64,
+    first_path_dbm: Option<f64>,
+    usual_first_path_dbm: f64,
+    /// Total less first-path power.
+    power_gap_db: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FrameBuilder {
+    tallies: [Tally; MAX_SLOTS],
+    histories: [History; MAX_SLOTS],
+    velocity_site_mps: Vec2,
+}
+
+/// Linear within about ±`unit` and logarithmic beyond, so that outliers stay in bounds.
+fn squashed(value: f64, unit: f64) -> f32 {
+    0.5 * ((value / unit) as f32).clamp(-1e3, 1e3).asinh()
+}
+
+fn log_ratio(value: f64, usual: f64) -> f32 {
+    0.5 * ((value / usual) as f32).clamp(0.01, 100.0).ln()
+}
+
+impl FrameBuilder {
+    /// `judged_m` is the bias that the network had subtracted.
+    pub fn note(&mut self, range: &Range, observation: &Observation, finding: &Finding, judged_m: f64) {
+        let (tally, history) = (&mut self.tallies[observation.slot], &mut self.histories[observation.slot]);
+        let innovation_m = finding.innovation_m + judged_m;
+        if observation.is_new {
+            (*tally, *history) = (Tally::default(), History { innovation_m, ..History::default() });
+        }
+        tally.least_m = if tally.count == 0.0 { innovation_m } else { tally.least_m.min(innovation_m) };
+        tally.count += 1.0;
+        tally.sum_m += innovation_m;
+        tally.jumps_m += (innovation_m - history.innovation_m).abs();
+        tally.nlos += finding.verdict.nlos_probability;
+        (history.innovation_m, history.predicted_sigma_m) = (innovation_m, finding.predicted_variance_m2.sqrt());
+        history.power_gap_db = range.rx_power_dbm.zip(range.fp_power_dbm).map(|(total, first)| total - first);
+        match (history.first_path_dbm, range.fp_power_dbm) {
+            (Some(last_dbm), Some(now_dbm)) => {
+                tally.power_jumps_db += (now_dbm - last_dbm).abs();
+                history.usual_first_path_dbm += POWER_RATE * (now_dbm - history.usual_first_path_dbm);
+            }
+            (None, Some(now_dbm)) => history.usual_first_path_dbm = now_dbm,
+            (_, None) => {}
+        }
+        history.first_path_dbm = range.fp_power_dbm;
+    }
+
+    pub fn note_repeat(&mut self, slot: usize) {
+        self.tallies[slot].repeats += 1.0;
+    }
+
+    pub fn close(&mut self, filter: &Adaptive, now: Timestamp, elapsed_s: f64) -> Option<Frame> {
+        let best = filter.bank.best()?;
+        let (tag_site_m, velocity_mps) = (best.antenna_site_m(0.0), best.velocity_site_mps().xy());
+        let slots = filter.links.slots();
+        let age_s = |slot: usize| now.seconds_since(slots[slot].used_at);
+        let shown: Vec<_> = (0..slots.len()).filter(|&slot| age_s(slot) < FORGOTTEN_S).collect();
+        let sight = |slot: usize| (tag_site_m - slots[slot].anchor_site_m).try_normalize(1e-6).unwrap_or_default();
+        let bias_m = |slot: usize| best.belief.mean[link_offset(slot)] + best.belief.mean[link_multipath(slot)];
+        // Averages of the links' directions, weighted by how they fare, tell each link of those beside and opposite.
+        let pull = |weight: &dyn Fn(usize) -> f64| {
+            shown.iter().map(|&slot| sight(slot).xy() * weight(slot)).sum::<Vec2>() / shown.len() as f64
+        };
+        let pulls = [pull(&|_| 1.0), pull(&|slot| best.links[slot].blocking.probability())];
+        let jitter_pull = pull(&|slot| f64::from(log_ratio(slots[slot].jitter_m, filter.links.noise_m())));
+        let strongest_dbm =
+            shown.iter().filter_map(|&slot| self.histories[slot].first_path_dbm).fold(f64::MIN, f64::max);
+
+        let link_frame = |&slot: &usize| {
+            let (tally, history, link, sight) = (self.tallies[slot], self.histories[slot], &slots[slot], sight(slot));
+            let mean = |sum: f64| sum / tally.count.max(1.0);
+            let power = |of: &dyn Fn(f64) -> f32| history.first_path_dbm.map_or(0.0, of);
+            let features = [
+                1.0,
+                squashed(tally.count, 1.0),
+                squashed(tally.repeats, 1.0),
+                squashed(age_s(slot), 0.3),
+                squashed(history.innovation_m, 0.05),
+                squashed(mean(tally.sum_m), 0.05),
+                squashed(tally.least_m + bias_m(slot), 0.05),
+                squashed(bias_m(slot), 0.03),
+                squashed(mean(tally.jumps_m), 0.03),
+                log_ratio(link.jitter_m, 0.05),
+                log_ratio(link.jitter_m, filter.links.noise_m()),
+                mean(tally.nlos) as f32,
+                log_ratio(history.predicted_sigma_m, 0.05),
+                log_ratio(link.range_m, 8.0),
+                sight.z.abs() as f32,
+                squashed(sight.xy().dot(&velocity_mps), 0.3),
+                sight.xy().dot(&pulls[0]) as f32,
+                2.0 * sight.xy().dot(&pulls[1]) as f32,
+                2.0 * sight.xy().dot(&jitter_pull) as f32,
+                power(&|_| 1.0),
+                power(&|dbm| squashed(dbm - history.usual_first_path_dbm, 2.0)),
+                power(&|dbm| squashed(dbm - strongest_dbm, 4.0)),
+                squashed(mean(tally.power_jumps_db), 1.0),
+                history.power_gap_db.map_or(0.0, |gap_db| squashed(gap_db, 4.0)),
+            ];
+            LinkFrame { slot, is_new: !history.is_shown, features }
+        };
+        let links = shown.iter().map(link_frame).collect();
+
+        let (shake_m2ps4, turn_radps) = (filter.feed.shake_m2ps4(now), filter.feed.turn_rates_radps(now));
+        let swerve_mps2 =
+            self.velocity_site_mps.perp(&velocity_mps) / (velocity_mps.norm() + 0.1) / elapsed_s.max(0.01);
+        let motion = [
+            shake_m2ps4.map_or(0.0, |_| 1.0),
+            shake_m2ps4.map_or(0.0, |shake| log_ratio(shake.sqrt(), 0.3)),
+            squashed(velocity_mps.norm(), 0.2),
+            if best.is_inertial() { -1.0 } else { squashed(best.belief.vector(ACCELERATION).norm(), 0.1) },
+            log_ratio(best.horizontal_variance_m2().sqrt(), 0.1),
+            2.0 * best.misfit as f32,
+            squashed(best.belief.mean[COMMON_OFFSET], 0.1),
+            log_ratio(shown.len() as f64, 4.0),
+            log_ratio(elapsed_s, 0.1),
+            if best.knows_height { 1.0 } else { -f32::from(filter.layout.hides_height) },
+        ];
+        let [yaw_radps, total_radps] = turn_radps.unwrap_or_default();
+        let heading = [
+            turn_radps.map_or(0.0, |_| 1.0),
+            squashed(yaw_radps.abs(), 0.2),
+            squashed(total_radps, 0.2),
+            squashed(swerve_mps2.abs(), 0.3),
+        ];
+
+        self.histories.iter_mut().enumerate().for_each(|(slot, history)| history.is_shown = shown.contains(&slot));
+        (self.tallies, self.velocity_site_mps) = (Default::default(), velocity_mps);
+        Some(Frame { links, motion, heading })
+    }
+}
