@@ -12,6 +12,7 @@ mod recording;
 mod sample;
 pub mod session;
 mod site;
+pub mod site_model;
 mod time;
 mod tracker;
 mod truth;

@@ -2,7 +2,8 @@
 
 use std::{fmt::Debug, ops::Add};
 
-use crate::{Vec2, Vec3};
+use super::distance_shape;
+use crate::{Mat2, Vec2, Vec3};
 
 /// A Gaussian belief about one number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +19,33 @@ pub struct Calibration {
     pub common_offset_m: Prior,
     pub scale: Prior,
     pub distance_bias_m: Prior,
+}
+
+impl Calibration {
+    pub fn bias_m(&self, distance_m: f64) -> f64 {
+        self.common_offset_m.mean
+            + self.scale.mean * distance_m
+            + self.distance_bias_m.mean * distance_shape(distance_m)
+    }
+}
+
+/// Where a tag is thought to be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Whereabouts {
+    pub position_site_m: Vec3,
+    pub velocity_site_mps: Vec3,
+    /// Of x and y, summed.
+    pub variance_m2: f64,
+}
+
+/// How well a belief about the horizontal position agrees with where tags go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Presence {
+    /// The logarithm of how much likelier a tag is to be here than anywhere on the site.
+    pub log_ratio: f64,
+    /// The slope and the negated curvature of that logarithm in the position.
+    pub pull: Vec2,
+    pub information: Mat2,
 }
 
 /// Outside knowledge of one range. The default changes nothing, and two of them add up.
@@ -55,12 +83,11 @@ pub trait SiteKnowledge: Debug + Send + Sync {
     /// `None` for an anchor of which nothing is known.
     fn link_offset_m(&self, anchor_index: usize) -> Option<Prior>;
 
-    /// Of a range from a tag that is thought to be at `tag_site_m`, give or take `variance_m2` (x and y summed).
-    fn judge(&self, anchor_index: usize, tag_site_m: Vec3, variance_m2: f64) -> Judgement;
+    fn judge(&self, anchor_index: usize, tag: &Whereabouts) -> Judgement;
 
     /// The height of tags here, if it is known.
     fn height_m(&self, xy_site_m: Vec2) -> Option<Prior>;
 
-    /// The logarithm of how much likelier a tag is to be here than in a place that was never visited.
-    fn log_presence(&self, xy_site_m: Vec2) -> f64;
+    /// `None` if nothing is known of where tags go.
+    fn presence(&self, xy_site_m: Vec2, covariance_m2: &Mat2) -> Option<Presence>;
 }

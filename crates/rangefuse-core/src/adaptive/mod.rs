@@ -19,6 +19,7 @@ mod motion;
 mod output;
 mod ranging;
 mod rivals;
+mod routes;
 mod smoother;
 mod state;
 mod steered;
@@ -27,7 +28,7 @@ mod tape;
 use std::sync::Arc;
 
 pub use frame::{Frame, HEADING_FEATURES, LINK_FEATURES, LinkFrame, MOTION_FEATURES};
-pub use knowledge::{Calibration, Judgement, Prior, SiteKnowledge};
+pub use knowledge::{Calibration, Judgement, Presence, Prior, SiteKnowledge, Whereabouts};
 pub use ranging::distance_shape;
 pub use smoother::AdaptiveSmoother;
 pub use state::MAX_SLOTS;

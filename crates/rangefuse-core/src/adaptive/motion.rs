@@ -89,6 +89,7 @@ impl Hypothesis {
         for axis in 0..2 {
             self.belief.observe(VELOCITY + axis, 0.0, variance_m2ps2 * SPEED_PRIOR_S / duration_s);
         }
+        self.keep_to_routes(duration_s);
         if !self.knows_height {
             let known = self.knowledge.as_ref().and_then(|site| site.height_m(self.belief.vector(POSITION).xy()));
             let height = known.unwrap_or(height);

@@ -209,8 +209,7 @@ impl Hypothesis {
     }
 
     pub fn fuse(&mut self, observation: &Observation, judgement: &Judgement, ahead_s: f64) -> Finding {
-        let (tag_site_m, variance_m2) = (self.belief.vector(POSITION), self.horizontal_variance_m2());
-        let mapped = self.believed().map(|site| site.judge(observation.anchor_index, tag_site_m, variance_m2));
+        let mapped = self.believed().map(|site| site.judge(observation.anchor_index, &self.whereabouts()));
         let judgement = &(*judgement + mapped.unwrap_or_default());
         let multipath_gain_m2 = self.age_link(observation, judgement);
         let expected = self.expect(observation, ahead_s, None);

@@ -29,6 +29,7 @@ const SILENCE_PENALTY: f64 = 2.7;
 /// The log odds against lying outside the anchors by more than this share of their extent.
 const OUTSIDE_PENALTY: f64 = 2.0;
 const OUTSIDE_MARGIN: f64 = 0.15;
+const PRESENCE_WEIGHT: f64 = 0.5;
 
 impl Adaptive {
     /// A hypothesis that knows nothing yet, and is nowhere.
@@ -122,7 +123,7 @@ impl Adaptive {
             let silent = neighbours.iter().filter(|&&other| self.links.is_silent(other, now));
             let nearness: f64 = silent.map(|&other| (1.0 - (xy_m - anchor_m(other)).norm() / reach_m).max(0.0)).sum();
             let outside = (xy_m - xy_m.sup(&low_m).inf(&high_m)).norm() / margin_m;
-            let presence = self.settings.knowledge.as_ref().map_or(0.0, |knowledge| knowledge.log_presence(xy_m));
+            let presence = hypothesis.presence().map_or(0.0, |presence| PRESENCE_WEIGHT * presence.log_ratio);
             let log_prior = presence - SILENCE_PENALTY * nearness - OUTSIDE_PENALTY * (outside * outside).ln_1p();
             hypothesis.log_weight += log_prior - std::mem::replace(&mut hypothesis.log_prior, log_prior);
         }

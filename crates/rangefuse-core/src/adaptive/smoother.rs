@@ -63,13 +63,24 @@ impl AdaptiveSmoother {
         judgements: &[Judgement],
         times: &[Timestamp],
     ) -> Vec<Estimate> {
-        let Some(guide) = Guide::new(self.tracker.clone(), samples, judgements) else { return Vec::new() };
+        let Some(run) = self.run(samples, judgements) else { return Vec::new() };
+        times.iter().map(|&time| run.estimate(time, false)).collect()
+    }
+
+    /// Like [`Smoother::smooth`], but gives the z that it worked with even where the anchors hide it.
+    pub(crate) fn smooth_in_space(&self, samples: &[Sample], times: &[Timestamp]) -> Vec<Estimate> {
+        let Some(run) = self.run(samples, &vec![Judgement::default(); samples.len()]) else { return Vec::new() };
+        times.iter().map(|&time| run.estimate(time, true)).collect()
+    }
+
+    fn run<'a>(&'a self, samples: &'a [Sample], judgements: &[Judgement]) -> Option<Run<'a>> {
+        let guide = Guide::new(self.tracker.clone(), samples, judgements)?;
         let mut run = Run::new(&self.tracker, samples, guide);
         for _ in 0..ROUNDS {
             run.reweigh();
             run.pass();
         }
-        times.iter().map(|&time| run.estimate(time)).collect()
+        Some(run)
     }
 }
 
@@ -241,7 +252,7 @@ impl<'a> Run<'a> {
         (follower.filter, filtered)
     }
 
-    fn estimate(&self, time: Timestamp) -> Estimate {
+    fn estimate(&self, time: Timestamp, guesses_z: bool) -> Estimate {
         let (before, after, share) = self.guide.around(time);
         let nearest = if share < 0.5 { before } else { after };
         let (point, smoothed) = (&self.guide.points[nearest], &self.track[nearest]);
@@ -263,7 +274,7 @@ impl<'a> Run<'a> {
         });
         let status =
             if covariance_m2.trace().sqrt() > lost_sigma_m(self.guide.reach_m) { Status::Lost } else { links_status };
-        let knows_z = point.filtered.z_site_m.is_some();
+        let knows_z = guesses_z || point.filtered.z_site_m.is_some();
         Estimate {
             z_site_m: knows_z.then(|| self.tracker.settings.height_m.unwrap_or(position_site_m.z)),
             z_variance_m2: knows_z.then_some(point.widening.factor * smoothed.covariance_m2[(2, 2)]),
