@@ -109,8 +109,9 @@ impl Belief {
         let narrowing = (MAX_START_Z_SIGMA_M / covariance_m2.m33.sqrt()).min(1.0);
         belief.covariance.row_mut(2).scale_mut(narrowing);
         belief.covariance.column_mut(2).scale_mut(narrowing);
-        for axis in 0..if covariance_m2.m33 > 0.0 { 3 } else { 2 } {
-            belief.covariance[(VELOCITY + axis, VELOCITY + axis)] = START_SPEED_SIGMA_MPS[axis].powi(2);
+        let free_axes = if covariance_m2.m33 > 0.0 { 3 } else { 2 };
+        for (axis, sigma_mps) in START_SPEED_SIGMA_MPS.into_iter().enumerate().take(free_axes) {
+            belief.covariance[(VELOCITY + axis, VELOCITY + axis)] = sigma_mps.powi(2);
         }
         for axis in 0..2 {
             belief.covariance[(BIAS + axis, BIAS + axis)] = BIAS_SIGMA_MPS2.powi(2);
