@@ -11,12 +11,12 @@ use crate::{
     file::InputFile,
     layout,
     limits::MAX_ANCHORS,
-    table::{Table, units::Quantity::Length},
+    table::{Table, units::Quantity::Length, workbook},
 };
 
 /// Reads `anchor,x,y[,z,offset,sigma]` from a file, or from a recording's folder.
 pub fn read_anchors(path: &Path) -> Result<Site, ReadError> {
-    let file = InputFile::open(&layout::file_or_part(path, layout::ANCHORS))?;
+    let (file, _) = workbook::as_text(InputFile::open(&layout::file_or_part(path, layout::ANCHORS))?, "anchor")?;
     let mut table = Table::open(&file, &ColumnMap::default())?;
     if !table.has_header() && table.width() == 4 {
         table.assume_header(&["anchor", "x", "y", "z"]);
@@ -72,7 +72,10 @@ impl AnchorNames {
     pub fn new(site: &Site) -> Self {
         let mut by_spelling = FxHashMap::default();
         for Anchor { id, .. } in site.anchors() {
-            by_spelling.entry(bare(id.as_str())).and_modify(|shared| *shared = None).or_insert(Some(id.clone()));
+            // `B2` may be anchor 2 or the address 0x00B2.
+            for spelling in [bare(id.as_str()), id.as_str().to_lowercase()] {
+                by_spelling.entry(spelling).or_insert(Some(id.clone())).take_if(|other| other != id);
+            }
         }
         Self { site: site.clone(), by_spelling, matched: FxHashMap::default() }
     }
@@ -111,11 +114,14 @@ impl AnchorNames {
 /// An id without case, a word for "anchor", or what a spreadsheet adds to or takes from a number.
 fn bare(id: &str) -> String {
     let id = id.to_lowercase();
-    let id = id.strip_suffix(".0").unwrap_or(&id);
+    let id = id.strip_suffix(",0").unwrap_or(&id);
+    let groups = id.split([',', '.', ' ', '\u{a0}', '\u{202f}']);
+    let id = &if groups.clone().skip(1).all(|group| group.len() == 3) { groups.collect() } else { id.to_owned() }[..];
     let is_number = |text: &&str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_address = |text: &&str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     // `A001` is an address, where `A1` is anchor 1.
-    let words = ["anchor", "beacon", "anc", "an", "a", "b"].iter().filter(|_| id.len() < 4 || !is_address(&id));
+    let words =
+        ["anchor", "beacon", "anc", "an", "node", "a", "b", "n"].iter().filter(|_| id.len() < 4 || !is_address(&id));
     let number =
         words.filter_map(|word| Some(id.strip_prefix(word)?.trim_start_matches([' ', '_', '-']))).find(is_number);
     let address = ["0x", "dw"].iter().filter_map(|mark| id.strip_prefix(mark)).find(is_address);

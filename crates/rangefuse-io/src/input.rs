@@ -1,16 +1,13 @@
 //! Any input as one stream of samples.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use rangefuse_core::{Recording, Sample, Site, TagId, Timestamp, TruthPoint};
 
 use crate::{
-    ReadError, ReadOptions,
+    ReadError, ReadOptions, Summary,
     order::{Sorted, Sorter, Stretches, Survey},
-    plan::{Part, Pass, Plan, Summary},
+    plan::{Part, Pass, Plan},
 };
 
 /// A whole recording with its truth. Its site is empty where the anchors' positions are unknown.
@@ -21,7 +18,7 @@ pub fn read_recording(path: &Path, options: &ReadOptions) -> Result<Recording, R
 /// The samples of a recording, device log, table or bag, in time order and in bounded memory.
 ///
 /// Opening reads the input through once, so that its faults show before any output is made. Where a tag's clock
-/// restarts, the samples before the restart all come before those after it. A failed range is 0 m.
+/// restarts, the samples before the restart all come before those after it. A failed range is 0 m or NaN.
 pub struct Input {
     plan: Plan,
     summary: Summary,
@@ -31,29 +28,35 @@ pub struct Input {
 impl Input {
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let plan = Plan::new(path, options)?;
-        let mut summary = Summary::default();
-        let mut surveys = Vec::new();
+        let (mut surveys, mut findings) = (Vec::new(), Vec::new());
         for part in &plan.parts {
             let (mut pass, mut survey) = (plan.pass(part)?, Survey::default());
             while let Some(sample) = pass.next()? {
-                survey.add(&sample).map_err(|cause| pass.error(cause))?;
+                survey.add(sample).map_err(|cause| pass.error(cause))?;
             }
-            summary.add(part, pass.findings(), &survey);
             surveys.push(survey);
+            findings.push(pass.findings());
         }
-        summary.close(&plan, &surveys)?;
+        let summary = Summary::of(&plan, &surveys, findings)?;
+        Self::surveyed(plan, surveys, summary)
+    }
+
+    pub(crate) fn surveyed(plan: Plan, surveys: Vec<Survey>, mut summary: Summary) -> Result<Self, ReadError> {
         let mut streams = Vec::new();
-        for (part, survey) in plan.parts.iter().zip(&mut surveys) {
-            let stretches = survey.stretches();
-            if !stretches.restarts.is_empty() {
-                let (name, count) = (part.file.name().display(), stretches.restarts.len());
-                summary
-                    .notices
-                    .push(format!("{name}: the clock restarts ({count} in all); each stretch is read in turn"));
+        for (part, survey) in plan.parts.iter().zip(surveys) {
+            let (mut pass, stretches) = (plan.pass(part)?, survey.into_stretches());
+            if let count @ 1.. = stretches.restarts.len() {
+                summary.notice(part, &format!("the clock restarts ({count} in all); each stretch is read in turn"));
             }
-            streams.push(Stream::new(part, plan.pass(part)?, stretches)?);
+            pass.takes_imu &= !summary.drops_imu;
+            streams.push(Stream::new(part, pass, stretches)?);
         }
         Ok(Self { plan, summary, streams })
+    }
+
+    /// Counts of what was read and what was skipped.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
     }
 
     /// From the anchor file, or else from the input itself.
@@ -71,11 +74,6 @@ impl Input {
     /// What the user should know, such as what was skipped. Complete once the input is open.
     pub fn notices(&self) -> &[String] {
         &self.summary.notices
-    }
-
-    /// How many of each kind of thing were passed over.
-    pub fn skipped(&self) -> &BTreeMap<&'static str, u64> {
-        &self.summary.skipped
     }
 
     /// Ranges between anchors, which are never in the stream. The tag of each is the other anchor's id.
@@ -127,7 +125,9 @@ impl Input {
             .min_by_key(|(place, _)| *place);
         let Some((_, stream)) = earliest else { return Ok(None) };
         let mut placed = stream.advance()?;
-        if let (Some((_, sample)), Some(tag)) = (&mut placed, &self.summary.only_tag) {
+        if let (Some((_, sample)), Some(tag)) = (&mut placed, &self.summary.only_tag)
+            && sample.tag != *tag
+        {
             sample.tag = TagId::clone(tag);
         }
         Ok(placed)
@@ -160,12 +160,12 @@ impl Stream {
         let rest = if stretches.in_order {
             Rest::InOrder(pass)
         } else {
-            let cannot_sort = |error| part.file.error(format!("cannot sort the samples in a temporary file: {error}"));
+            let cannot_sort = |error| part.error(format!("cannot sort the samples in a temporary file: {error}"));
             let mut sorter = Sorter::default();
             while let Some(sample) = pass.next()? {
-                sorter.push(stretches.place(&sample), sample).map_err(cannot_sort)?;
+                sorter.push(stretches.place(sample), sample.clone()).map_err(cannot_sort)?;
             }
-            Rest::Sorted(sorter.finish().map_err(cannot_sort)?, part.file.name().to_owned())
+            Rest::Sorted(sorter.finish().map_err(cannot_sort)?, part.name.clone())
         };
         let mut stream = Self { rest, head: None };
         stream.advance()?;
@@ -175,7 +175,7 @@ impl Stream {
     #[inline]
     fn advance(&mut self) -> Result<Option<(u32, Sample)>, ReadError> {
         let next = match &mut self.rest {
-            Rest::InOrder(pass) => pass.next()?.map(|sample| (0, sample)),
+            Rest::InOrder(pass) => pass.next()?.map(|sample| (0, sample.clone())),
             Rest::Sorted(sorted, path) => sorted.next().map_err(|error| ReadError::in_file(path, error))?,
         };
         Ok(std::mem::replace(&mut self.head, next))

@@ -1,29 +1,38 @@
 //! Readers and writers for UWB recordings, device logs, tables and bags.
 //!
-//! [`Input`] streams the samples of any of them; [`TrackWriter`] and [`RecordingWriter`] write results.
+//! [`Input`] streams the samples of any of them; [`TrackWriter`] and [`RecordingWriter`] write results. A [`Decoder`]
+//! reads a device's bytes as they come.
 
 mod anchors;
+mod bag;
+mod convert;
+mod device;
 mod error;
 mod file;
 mod input;
 mod json;
 mod layout;
 pub mod limits;
+mod options;
 mod order;
 mod plan;
 mod positions;
 mod source;
+mod summary;
 mod table;
 mod time;
 mod write;
 
 pub use anchors::{AnchorNames, read_anchors};
+pub use convert::{ConvertError, convert};
+pub use device::{Decoder, DecoderSettings, DeviceFormat};
 pub use error::ReadError;
 pub use input::{Input, read_recording};
 pub use layout::anchors_beside;
-pub use plan::ReadOptions;
+pub use options::{InputFormat, ReadOptions};
 pub use positions::{TrackReader, read_links, read_track, read_truth};
 pub use source::Findings;
+pub use summary::Summary;
 pub use table::ColumnMap;
 pub use write::{
     LinkWriter, OutputDir, OutputFile, RecordingWriter, TrackFormat, TrackWriter, write_anchors, write_recording,

@@ -1,66 +1,160 @@
 //! Which files make up an input, and how each is read.
 
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use rangefuse_core::{Reading, Sample, Site, TagId, TruthPoint};
+use rangefuse_core::{AnchorId, Reading, Sample, Site, TagId, TruthPoint};
+use rustc_hash::FxHashMap;
 
 use crate::{
-    AnchorNames, ColumnMap, ReadError,
-    error::listing,
+    AnchorNames, ColumnMap, DeviceFormat, InputFormat, ReadError, ReadOptions,
+    bag::{self, Bag, Wanted},
+    device::log::DeviceLog,
     file::InputFile,
     layout,
-    order::Survey,
+    limits::MAX_ANCHORS,
     read_anchors, read_truth,
     source::{Findings, Source},
-    table::{Table, samples::TableSamples},
+    table::{Setting, Table, samples::TableSamples, workbook},
 };
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ReadOptions {
-    /// An anchor file, in place of the input's own anchors.
-    pub anchors: Option<PathBuf>,
-    /// A file of IMU samples, in place of the input's own.
-    pub imu: Option<PathBuf>,
-    pub columns: ColumnMap,
-}
 
 pub(crate) struct Plan {
     pub path: PathBuf,
     pub files: Vec<PathBuf>,
+    /// The ranges, then perhaps the IMU.
     pub parts: Vec<Part>,
-    site: Option<Site>,
+    pub site: Option<(Site, PathBuf)>,
     options: ReadOptions,
 }
 
 pub(crate) struct Part {
-    pub file: InputFile,
+    pub name: PathBuf,
+    content: Content,
     imu_only: bool,
+    in_recording: bool,
+}
+
+enum Content {
+    /// With the notice that names its sheet.
+    Table(InputFile, Option<String>),
+    Log(InputFile, DeviceFormat),
+    Bag(Arc<Bag>),
+}
+
+impl Part {
+    fn open(path: &Path, imu_only: bool, in_recording: bool, options: &ReadOptions) -> Result<Self, ReadError> {
+        let bag_of = |files| {
+            Bag::open(path, files, options, if imu_only { Wanted::Imu } else { Wanted::All })
+                .map(|bag| Content::Bag(Arc::new(bag)))
+        };
+        let content = if path.is_dir() {
+            let files = bag::files_in(path);
+            if files.is_empty() {
+                return Err(ReadError::in_file(path, "the folder holds no ranges.csv, and no .db3 or .mcap file"));
+            }
+            bag_of(files.iter().map(|path| InputFile::open(path)).collect::<Result<_, _>>()?)?
+        } else {
+            let file = InputFile::open(path)?;
+            match options.format.filter(|_| !imu_only).map_or_else(|| recognise(&file, in_recording), Ok)? {
+                InputFormat::Bag => bag_of(vec![file])?,
+                InputFormat::Device(format) => Content::Log(file, format),
+                InputFormat::Table => {
+                    let (file, notice) = workbook::as_text(file, if imu_only { "imu" } else { "range" })?;
+                    Content::Table(file, notice)
+                }
+            }
+        };
+        Ok(Self { name: path.to_owned(), content, imu_only, in_recording })
+    }
+
+    pub fn error(&self, cause: impl std::fmt::Display) -> ReadError {
+        ReadError::in_file(&self.name, cause)
+    }
+}
+
+fn recognise(file: &InputFile, in_recording: bool) -> Result<InputFormat, ReadError> {
+    const PACKED: [&[u8]; 4] = [b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"BZh9", b"\xfd7zXZ"];
+    let head = file.head()?;
+    if bag::is_bag(&head) {
+        return Ok(InputFormat::Bag);
+    }
+    if PACKED.iter().any(|magic| head.starts_with(magic)) {
+        return Err(file.error("the file is compressed; unpack it first"));
+    }
+    let is_table = in_recording || workbook::is_workbook(&head);
+    match if is_table { None } else { DeviceFormat::recognise(&head) } {
+        Some(format) => Ok(InputFormat::Device(format)),
+        None if !workbook::is_workbook(&head) && head.iter().take(512).filter(|&&byte| byte < 9).count() > 4 => Err(file.error(
+            "this is no table, bag or log of a known device; if it is text, save it as UTF-8, and if it is a serial \
+             capture, check the baud rate",
+        )),
+        None => Ok(InputFormat::Table),
+    }
 }
 
 impl Plan {
     pub fn new(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
+        let ranges = layout::part(path, layout::RANGES);
         let anchors = options.anchors.clone().or_else(|| layout::part(path, layout::ANCHORS));
         let imu = options.imu.clone().or_else(|| layout::part(path, layout::IMU));
-        let mut parts =
-            vec![Part { file: InputFile::open(&layout::file_or_part(path, layout::RANGES))?, imu_only: false }];
+        let mut parts = vec![Part::open(ranges.as_deref().unwrap_or(path), false, ranges.is_some(), options)?];
         if let Some(imu) = &imu {
-            parts.push(Part { file: InputFile::open(imu)?, imu_only: true });
+            parts.push(Part::open(&layout::file_or_part(imu, layout::IMU), true, options.imu.is_none(), options)?);
         }
-        let site = anchors.as_deref().map(read_anchors).transpose()?;
-        let files = [Some(path.to_owned()), anchors, imu].into_iter().flatten().collect();
+        let site = anchors.clone().map(|path| read_anchors(&path).map(|site| (site, path))).transpose()?;
+        let named = [Some(path.to_owned()), anchors, imu].into_iter().flatten();
+        let files = named.chain(bag::files_in(path)).chain(options.message_definitions.iter().cloned()).collect();
         Ok(Self { path: path.to_owned(), files, parts, site, options: options.clone() })
     }
 
     pub fn pass(&self, part: &Part) -> Result<Pass, ReadError> {
-        let source = Box::new(TableSamples::new(Table::open(&part.file, &self.options.columns)?, part.imu_only)?);
-        Ok(Pass { source, names: self.site.as_ref().map(AnchorNames::new), record: Vec::new() })
+        let site = self.site.as_ref().map(|(site, _)| site);
+        let (names, mut notice) = (site.map(AnchorNames::new), None);
+        let source: Box<dyn Source> = match &part.content {
+            Content::Table(file, sheet) => {
+                notice.clone_from(sheet);
+                let (map, option) = match part.imu_only {
+                    true => (&self.options.imu_columns, "--imu-columns"),
+                    false => (&self.options.columns, "--columns"),
+                };
+                let setting = Setting { in_recording: part.in_recording, site_size_m: site.map(size_of), option };
+                Box::new(TableSamples::new(Table::open(file, map)?, part.imu_only, names.as_ref(), setting)?)
+            }
+            Content::Log(file, format) => Box::new(DeviceLog::open(file, *format, self.options.device)?),
+            Content::Bag(bag) => Box::new(bag.samples()?),
+        };
+        let (takes_ranges, takes_imu) = (!part.imu_only, part.imu_only || self.parts.len() == 1);
+        let strangers = matches!(part.content, Content::Log(..)).then(FxHashMap::default);
+        Ok(Pass { source, names, strangers, takes_ranges, takes_imu, notice, record: Vec::new(), next: 0 })
+    }
+
+    /// Those of a recording's own file.
+    pub fn anchor_ranges(&self) -> Result<Findings, ReadError> {
+        let mut findings = Findings::default();
+        if let Some(path) = layout::part(&self.path, layout::ANCHOR_RANGES) {
+            let table = Table::open(&workbook::as_text(InputFile::open(&path)?, "range")?.0, &ColumnMap::default())?;
+            table.require("tag")?;
+            let setting = Setting { in_recording: true, site_size_m: None, option: "--columns" };
+            let (mut source, mut row) = (TableSamples::new(table, false, None, setting)?, Vec::new());
+            while source.read(&mut row)? {
+                for Sample { time, tag, reading } in row.drain(..) {
+                    if let Reading::Range(range) = reading {
+                        findings.anchor_range(time, tag, range);
+                    }
+                }
+            }
+        }
+        Ok(findings)
     }
 
     pub fn truth(&self, only_tag: Option<&TagId>) -> Result<Vec<TruthPoint>, ReadError> {
-        let mut truth = layout::part(&self.path, layout::TRUTH).map_or(Ok(Vec::new()), |path| read_truth(&path))?;
+        let mut truth = match (layout::part(&self.path, layout::TRUTH), &self.parts[0].content) {
+            (Some(path), _) => read_truth(&path)?,
+            (None, Content::Bag(bag)) => bag.truth()?,
+            (None, _) => Vec::new(),
+        };
         if let Some(tag) = only_tag {
             truth.iter_mut().filter(|point| point.tag.as_str().is_empty()).for_each(|point| point.tag = tag.clone());
         }
@@ -68,33 +162,63 @@ impl Plan {
     }
 }
 
+/// The diagonal of the box around the anchors.
+fn size_of(site: &Site) -> f64 {
+    let positions = || site.anchors().iter().map(|anchor| anchor.position_site_m);
+    let corners = positions().reduce(|a, b| a.inf(&b)).zip(positions().reduce(|a, b| a.sup(&b)));
+    corners.map_or(0.0, |(low, high)| (high - low).norm())
+}
+
+/// Counts an unknown anchor once more.
+fn is_rare(counts: &mut FxHashMap<AnchorId, u64>, id: &AnchorId) -> bool {
+    const MAX_SIGHTINGS: u64 = 5;
+    let count = counts.entry(id.clone()).or_default();
+    *count += 1;
+    *count <= MAX_SIGHTINGS && counts.len() <= MAX_ANCHORS
+}
+
 /// One reading of a file, with anchors named as the site names them.
 pub(crate) struct Pass {
     source: Box<dyn Source>,
     names: Option<AnchorNames>,
-    /// The rest of the current record, its last sample first.
+    /// In a device's log, how often each unknown anchor came: a rare one is a garbled id.
+    strangers: Option<FxHashMap<AnchorId, u64>>,
+    takes_ranges: bool,
+    pub takes_imu: bool,
+    notice: Option<String>,
     record: Vec<Sample>,
+    next: usize,
 }
 
 impl Pass {
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Sample>, ReadError> {
+    pub fn next(&mut self) -> Result<Option<&Sample>, ReadError> {
         loop {
-            while let Some(mut sample) = self.record.pop() {
-                if let (Reading::Range(range), Some(names)) = (&mut sample.reading, &mut self.names)
-                    && !names.respell(&mut range.anchor)
-                {
-                    if range.is_failed() {
-                        continue;
-                    }
-                    return Err(self.source.error(names.unknown(&range.anchor)));
+            if self.next == self.record.len() {
+                self.record.clear();
+                self.next = 0;
+                if !self.source.read(&mut self.record)? {
+                    return Ok(None);
                 }
-                return Ok(Some(sample));
+                continue;
             }
-            if !self.source.read(&mut self.record)? {
-                return Ok(None);
+            self.next += 1;
+            let is_taken = match (&mut self.record[self.next - 1].reading, &mut self.names) {
+                (Reading::Imu(_), _) => self.takes_imu,
+                (Reading::Range(range), Some(names)) if self.takes_ranges => match names.respell(&mut range.anchor) {
+                    false if range.is_failed() => false,
+                    false if self.strangers.as_mut().is_some_and(|seen| is_rare(seen, &range.anchor)) => {
+                        self.notice.get_or_insert_with(|| names.unknown(&range.anchor));
+                        false
+                    }
+                    false => return Err(self.source.error(names.unknown(&range.anchor))),
+                    true => true,
+                },
+                (Reading::Range(_), _) => self.takes_ranges,
+            };
+            if is_taken {
+                return Ok(Some(&self.record[self.next - 1]));
             }
-            self.record.reverse();
         }
     }
 
@@ -103,60 +227,9 @@ impl Pass {
     }
 
     pub fn findings(&mut self) -> Findings {
-        self.source.findings()
-    }
-}
-
-/// What is known once every file has been read through.
-#[derive(Default)]
-pub(crate) struct Summary {
-    pub site: Option<Site>,
-    pub ranges: u64,
-    pub failed_ranges: u64,
-    pub imu_samples: u64,
-    pub anchor_ranges: Vec<Sample>,
-    pub notices: Vec<String>,
-    pub skipped: BTreeMap<&'static str, u64>,
-    /// The tag of all samples, where just one is named.
-    pub only_tag: Option<TagId>,
-}
-
-impl Summary {
-    pub fn add(&mut self, part: &Part, mut findings: Findings, survey: &Survey) {
-        self.ranges += survey.ranges;
-        self.failed_ranges += survey.failed_ranges;
-        self.imu_samples += survey.imu_samples;
-        findings.skip("failed ranges", survey.failed_ranges);
-        if !findings.skipped.is_empty() {
-            let counts = findings.skipped.iter().map(|(kind, count)| format!("{kind}: {count}"));
-            findings.notice(&format!("skipped {}", counts.collect::<Vec<_>>().join(", ")));
-        }
-        self.notices.extend(findings.notices.iter().map(|notice| format!("{}: {notice}", part.file.name().display())));
-        findings.skipped.into_iter().for_each(|(kind, count)| *self.skipped.entry(kind).or_default() += count);
-    }
-
-    pub fn close(&mut self, plan: &Plan, surveys: &[Survey]) -> Result<(), ReadError> {
-        self.site = plan.site.clone();
-        if self.ranges == 0 {
-            return Err(plan.parts[0].file.error("the file holds no range"));
-        }
-        let tags = || surveys.iter().flat_map(|survey| &survey.tags);
-        let mut named: Vec<_> = tags().map(|(tag, _)| tag).filter(|tag| !tag.as_str().is_empty()).collect();
-        named.sort();
-        named.dedup();
-        let unnamed = || tags().filter(|(tag, _)| tag.as_str().is_empty());
-        let unnamed_ranges = unnamed().any(|(_, tag)| tag.has_ranges);
-        match named[..] {
-            [tag] if !(unnamed_ranges && tags().any(|(other, survey)| other == tag && survey.has_ranges)) => {
-                self.only_tag = Some(tag.clone());
-            }
-            [_, _, ..] if !unnamed_ranges && unnamed().any(|(_, tag)| tag.has_imu) => {
-                let tags = listing(named.iter().map(|tag| tag.as_str()));
-                let cause = format!("the IMU samples need a `tag` column to say which tag they are from: {tags}");
-                return Err(plan.parts[plan.parts.len() - 1].file.error(cause));
-            }
-            _ => {}
-        }
-        Ok(())
+        let mut findings = self.source.findings();
+        findings.notices.extend(self.notice.take());
+        findings.skip("ranges to unknown anchors", self.strangers.iter().flat_map(FxHashMap::values).sum());
+        findings
     }
 }

@@ -5,21 +5,31 @@ use std::{io::BufRead, path::Path};
 use rangefuse_core::{Estimate, LinkReport, Mat2, Status, TruthPoint};
 
 use crate::{
-    ColumnMap, ReadError,
+    ColumnMap, ReadError, ReadOptions,
+    bag::{self, Bag, Wanted},
     file::InputFile,
     json::EstimateLines,
     layout,
     table::{
         Column, Numbers, Table, Times,
         units::Quantity::{Angle, Length, Plain},
+        workbook,
     },
 };
 
-/// Reads `t,x,y[,z,qw,qx,qy,qz,tag]` or a TUM trajectory from a file, or from a recording's folder, in time order.
+/// Reads `t,x,y[,z,qw,qx,qy,qz,tag]` or a TUM trajectory from a file, a recording's folder or a bag, in time order.
 /// Rows without a position are dropouts, and are left out.
 pub fn read_truth(path: &Path) -> Result<Vec<TruthPoint>, ReadError> {
+    let mut paths = bag::files_in(path);
+    if paths.is_empty() || layout::part(path, layout::TRUTH).is_some() {
+        paths = vec![layout::file_or_part(path, layout::TRUTH)];
+    }
+    let mut files = paths.iter().map(|path| InputFile::open(path)).collect::<Result<Vec<_>, _>>()?;
+    if bag::is_bag(&files[0].head()?) {
+        return Bag::open(path, files, &ReadOptions::default(), Wanted::Truth)?.truth();
+    }
     let mut points = Vec::new();
-    for estimate in TrackReader::open(&layout::file_or_part(path, layout::TRUTH))? {
+    for estimate in TrackReader::of(files.swap_remove(0))? {
         let Estimate { time, tag, xy_site_m, z_site_m, site_from_body, .. } = estimate?;
         points.push(TruthPoint { time, tag, xy_site_m, z_site_m, site_from_body });
     }
@@ -68,7 +78,11 @@ enum Form {
 
 impl TrackReader {
     pub fn open(path: &Path) -> Result<Self, ReadError> {
-        let file = InputFile::open(path)?;
+        Self::of(InputFile::open(path)?)
+    }
+
+    fn of(file: InputFile) -> Result<Self, ReadError> {
+        let (file, _) = workbook::as_text(file, "truth")?;
         Ok(Self(match file.head()?.trim_ascii_start().first() {
             Some(b'{') => Form::Json(EstimateLines::new(file.text()?, file)),
             _ => Form::Table(Box::new(PositionTable::new(Table::open(&file, &ColumnMap::default())?)?)),

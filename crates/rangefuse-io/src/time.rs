@@ -4,7 +4,7 @@ use jiff::civil::{Date, date};
 
 pub(crate) const SECOND: i64 = 1_000_000_000;
 pub(crate) const MILLISECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
+pub(crate) const DAY: i64 = 86_400 * SECOND;
 
 /// A decimal number times 10 to the power `exponent`, rounded. It never passes through a float.
 pub(crate) fn scaled_decimal(text: &[u8], mut exponent: i32) -> Option<i64> {
@@ -50,6 +50,8 @@ pub(crate) fn epoch_exponent(value: f64) -> Option<i32> {
 pub(crate) struct WallClock {
     /// Whether 01/02/2024 is in February.
     pub month_first: bool,
+    /// For dates whose order nobody can be asked about.
+    pub ignores_dates: bool,
     previous: Option<i64>,
     /// The last date, as written and in nanoseconds: most rows repeat it.
     known_date: (Vec<u8>, i64),
@@ -71,7 +73,7 @@ impl WallClock {
             Some(_) => (&[date_text, b" ", suffix].concat()[..], 0),
             None => (date_text, zone_offset(suffix)?),
         };
-        if date_text.is_empty() {
+        if date_text.is_empty() || self.ignores_dates {
             return Some(self.unwrapped(nanos - offset, period));
         }
         if self.known_date.0 != date_text {
@@ -139,7 +141,10 @@ fn time_of_day(text: &[u8]) -> Option<(i64, i64)> {
 }
 
 fn zone_offset(text: &[u8]) -> Option<i64> {
-    let text = text.strip_prefix(b"UTC").or(text.strip_prefix(b"GMT")).unwrap_or(text);
+    let text = match text.split_at_checked(3) {
+        Some((name, rest)) if name.eq_ignore_ascii_case(b"utc") || name.eq_ignore_ascii_case(b"gmt") => rest,
+        _ => text,
+    };
     let (sign, hours, minutes) = match text {
         [] | [b'Z' | b'z'] => return Some(0),
         [sign, _, _] => (sign, &text[1..], &b"0"[..]),

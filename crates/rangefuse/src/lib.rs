@@ -28,6 +28,7 @@
 //! Each command is also a job that works on files: [`Track`], [`Train`], [`Evaluate`], [`Simulate`] and [`Demo`]. A job
 //! prints nothing, tells a [`Monitor`] how it is going, and writes its files whole or not at all.
 
+mod convert;
 mod demo;
 mod error;
 mod evaluate;
@@ -40,6 +41,7 @@ mod simulate;
 mod track;
 mod train;
 
+pub use convert::Convert;
 pub use demo::Demo;
 pub use error::Error;
 pub use evaluate::{Evaluate, Score};

@@ -1,5 +1,6 @@
 //! A file for each command: its arguments, its help, and how its result is shown.
 
+mod convert;
 mod demo;
 mod eval;
 mod simulate;
@@ -22,6 +23,7 @@ pub enum Command {
     Track(track::Arguments),
     Train(train::Arguments),
     Eval(eval::Arguments),
+    Convert(convert::Arguments),
     Simulate(simulate::Arguments),
 }
 
@@ -32,6 +34,7 @@ impl Command {
             Self::Track(arguments) => track::run(arguments, terminal),
             Self::Train(arguments) => train::run(arguments, terminal),
             Self::Eval(arguments) => eval::run(arguments, terminal),
+            Self::Convert(arguments) => convert::run(arguments, terminal),
             Self::Simulate(arguments) => simulate::run(arguments, terminal),
         }
     }

@@ -26,9 +26,13 @@ pub(crate) struct Survey {
     pub ranges: u64,
     pub failed_ranges: u64,
     pub imu_samples: u64,
-    pub span: Option<(Timestamp, Timestamp)>,
+    pub range_sum_m: f64,
+    /// The first and last times of the ranges, and of the IMU.
+    pub spans: [Option<(Timestamp, Timestamp)>; 2],
+    /// Whether the ranges, or the IMU's samples, are out of order among themselves.
+    pub kind_out_of_order: bool,
     pub tags: FxHashMap<TagId, TagSurvey>,
-    anchors: FxHashSet<AnchorId>,
+    pub anchors: FxHashSet<AnchorId>,
     /// The IMU is the link without an anchor.
     links: FxHashMap<(TagId, Option<AnchorId>), Link>,
     count: u64,
@@ -65,7 +69,10 @@ impl Survey {
         let (number, time) = (self.count, sample.time);
         self.count += 1;
         self.out_of_order |= self.previous.replace(time) > Some(time);
-        self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        let (first, last) =
+            self.spans[usize::from(matches!(sample.reading, Reading::Imu(_)))].get_or_insert((time, time));
+        self.kind_out_of_order |= time < *last;
+        (*first, *last) = (time.min(*first), time.max(*last));
         let tag = match self.tags.get_mut(&sample.tag) {
             Some(tag) => tag,
             None => self.tags.entry(sample.tag.clone()).or_default(),
@@ -73,6 +80,7 @@ impl Survey {
         let anchor = match &sample.reading {
             Reading::Range(range) => {
                 *if range.is_failed() { &mut self.failed_ranges } else { &mut self.ranges } += 1;
+                self.range_sum_m += range.range_m.max(0.0);
                 tag.has_ranges = true;
                 Some(range.anchor.clone())
             }
@@ -122,15 +130,17 @@ impl Survey {
         }
     }
 
-    /// Call once, at the end.
-    pub fn stretches(&mut self) -> Stretches {
-        let mut restarts = std::mem::take(&mut self.restarts);
+    pub fn link_count(&self) -> usize {
+        self.links.len()
+    }
+
+    pub fn into_stretches(self) -> Stretches {
+        let mut restarts = self.restarts;
         if (restarts.len() as u64 + 1) * MIN_STRETCH_SAMPLES > self.count || 4 * self.steps_back > self.count {
             restarts.clear();
         }
         restarts.sort_unstable_by(|a, b| b.cmp(a));
         let in_blocks = !self.interleaved && self.links.len() > self.tags.len();
-        self.links = FxHashMap::default();
         Stretches { in_order: !self.out_of_order, restarts, in_blocks, ..Stretches::default() }
     }
 }

@@ -4,6 +4,7 @@ use rangefuse_core::{Rotation, Timestamp, Vec3};
 
 use super::{
     Table,
+    infer::spreadsheet_days,
     map::Mapping,
     names::Heading,
     number::{BadNumber, is_blank},
@@ -14,7 +15,7 @@ use crate::{
     ReadError,
     error::{excerpt, listing},
     limits::MAX_ID_BYTES,
-    time::{WallClock, epoch_exponent, has_ambiguous_date, scaled_decimal},
+    time::{DAY, WallClock, epoch_exponent, has_ambiguous_date, scaled_decimal},
 };
 
 #[derive(Clone, Debug)]
@@ -138,7 +139,11 @@ impl Table {
 
     /// The numbers at the top of a column.
     pub(super) fn preview(&self, column: &Column) -> Vec<f64> {
-        self.shape.preview.iter().filter_map(|row| self.marks().parse(row.cell(column.index)).ok()?).collect()
+        self.shape
+            .preview
+            .iter()
+            .filter_map(|row| self.marks(column.index).parse(row.cell(column.index)).ok()?)
+            .collect()
     }
 
     /// The unit that the header or the values give to a column of times, if they do.
@@ -158,16 +163,17 @@ impl Table {
         let values = self.preview(column);
         let epoch = median(values.clone()).and_then(epoch_exponent).filter(|&exponent| {
             // A fast counter can be as large as a date in a coarser unit, but its steps give it away.
-            usual_step(&values).is_none_or(|step| step * 10f64.powi(exponent) < 30e9)
+            usual_step(&values).is_none_or(|step| step * 10f64.powi(exponent) < 5e9)
         });
-        Ok(TimeUnit::named(&column.name).or(epoch.map(TimeUnit::Count)))
+        Ok(TimeUnit::named(&column.name).or(epoch.map(TimeUnit::Count)).or_else(|| spreadsheet_days(&values)))
     }
 
     fn refuse_rounded_times(&self, column: &Column) -> Result<(), ReadError> {
         let is_rounded = |row: &&Row| {
             let cell = row.cell(column.index);
             let mantissa = cell.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e'));
-            mantissa.is_some_and(|digits| digits <= 8) && self.marks().parse(cell).is_ok_and(|value| value >= Some(1e8))
+            mantissa.is_some_and(|digits| digits <= 8)
+                && self.marks(column.index).parse(cell).is_ok_and(|value| value >= Some(1e8))
         };
         match self.shape.preview.first() {
             Some(row) if self.shape.preview.iter().take(20).all(|row| is_rounded(&row)) => Err(self.file.error_at(
@@ -192,7 +198,7 @@ impl Table {
             let first = self.shape.preview.first();
             let has_date = first
                 .is_some_and(|row| row.cell(times.column.index).iter().take_while(|&&byte| byte != b':').count() > 2);
-            times.date = self.find("date")?.filter(|_| !has_date);
+            times.date = self.find("date")?.filter(|date| !has_date && date.index != times.column.index);
             if let Some(row) =
                 first.filter(|_| times.column.unit.as_deref().is_none_or(|unit| !["dmy", "mdy"].contains(&unit)))
             {
@@ -241,7 +247,7 @@ impl Table {
 
     #[inline]
     pub fn number(&self, numbers: &Numbers) -> Result<Option<f64>, ReadError> {
-        match self.marks().parse(self.cell(&numbers.column)) {
+        match self.marks(numbers.column.index).parse(self.cell(&numbers.column)) {
             Ok(value) => Ok(value.map(|value| rescale(value, numbers.scale))),
             Err(fault) => Err(self.bad_number(&numbers.column, fault)),
         }
@@ -292,7 +298,9 @@ impl Table {
             return Err(self.bad_cell(column, &format!("an id of at most {MAX_ID_BYTES} bytes")));
         }
         let text = str::from_utf8(cell).map_err(|_| self.bad_cell(column, "UTF-8 text; save the file as UTF-8"))?;
-        Ok(text.strip_prefix('\'').unwrap_or_else(|| text.trim()))
+        // A program that took the column for numbers has made 7.0 of 7.
+        let whole = text.strip_suffix(".0").filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
+        Ok(whole.or(text.strip_prefix('\'')).unwrap_or_else(|| text.trim()))
     }
 
     #[inline]
@@ -302,27 +310,32 @@ impl Table {
 
     #[inline]
     pub fn time(&self, times: &mut Times) -> Result<Timestamp, ReadError> {
-        let cell = self.cell(&times.column);
-        let plain = || self.marks().plain(cell).map_err(|fault| self.bad_number(&times.column, fault));
-        let nanos = match times.unit {
-            TimeUnit::Count(exponent) => match scaled_decimal(cell, exponent) {
-                Some(nanos) if self.marks().trusts_points() => Some(nanos),
-                _ if is_blank(cell) => None,
-                _ => scaled_decimal(&plain()?, exponent),
-            },
-            TimeUnit::Packed(fraction_digits) => times.clock.read_packed(&plain()?, fraction_digits),
-            TimeUnit::Calendar { .. } if times.date.is_none() => times.clock.read(cell),
-            TimeUnit::Calendar { .. } => times.clock.read(&times.text(&self.rows.row)),
-        };
+        let nanos = self.time_in(&self.rows.row, times).map_err(|fault| self.bad_number(&times.column, fault))?;
         nanos.map(Timestamp::from_nanos).ok_or_else(|| {
-            self.bad_cell(
-                &times.column,
-                match times.unit {
-                    TimeUnit::Count(_) => "a time such as 12.5, within 292 years of zero",
-                    TimeUnit::Packed(_) => "a clock time without colons",
-                    TimeUnit::Calendar { .. } => "a time such as 2024-05-01T14:30:02.5 or 14:30:02.5",
-                },
-            )
+            let expected = match times.unit {
+                TimeUnit::Count(_) | TimeUnit::Days => "a time such as 12.5, within 292 years of zero",
+                TimeUnit::Packed(_) => "a clock time without colons",
+                TimeUnit::Calendar { .. } => "a time such as 2024-05-01T14:30:02.5 or 14:30:02.5",
+            };
+            self.bad_cell(&times.column, expected)
+        })
+    }
+
+    #[inline]
+    pub(super) fn time_in(&self, row: &Row, times: &mut Times) -> Result<Option<i64>, BadNumber> {
+        const DAYS_TO_1970: i64 = 25_569;
+        let (cell, marks) = (row.cell(times.column.index), self.marks(times.column.index));
+        Ok(match times.unit {
+            TimeUnit::Count(exponent) => match scaled_decimal(cell, exponent) {
+                Some(nanos) if marks.trusts_points() => Some(nanos),
+                _ if is_blank(cell) => None,
+                _ => scaled_decimal(&marks.plain(cell)?, exponent),
+            },
+            TimeUnit::Days => scaled_decimal(&marks.plain(cell)?, 11)
+                .and_then(|count| count.checked_mul(DAY / 100_000_000_000)?.checked_sub(DAYS_TO_1970 * DAY)),
+            TimeUnit::Packed(digits) => times.clock.read_packed(&marks.plain(cell)?, digits),
+            TimeUnit::Calendar { .. } if times.date.is_none() => times.clock.read(cell),
+            TimeUnit::Calendar { .. } => times.clock.read(&times.text(row)),
         })
     }
 }
@@ -330,8 +343,13 @@ impl Table {
 impl Times {
     fn text(&self, row: &Row) -> Vec<u8> {
         let time = row.cell(self.column.index);
-        self.date.as_ref().map_or(time.to_vec(), |date| [row.cell(date.index), b" ", time].concat())
+        self.date.as_ref().map_or(time.to_vec(), |date| [day_of(row.cell(date.index)), b" ", time].concat())
     }
+}
+
+/// A workbook's dates come with a midnight.
+fn day_of(date: &[u8]) -> &[u8] {
+    date.strip_suffix(b" 00:00:00.000").unwrap_or(date)
 }
 
 pub(super) fn median(mut values: Vec<f64>) -> Option<f64> {

@@ -1,6 +1,6 @@
 //! The user's word on which column holds what.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use super::{names::field_called, units::is_unit};
 
@@ -31,8 +31,21 @@ impl ColumnMap {
         self.entries.iter().filter_map(|entry| Some((entry.anchor.as_deref()?, entry)))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    pub(crate) fn names_ranges(&self) -> bool {
+        self.entries.iter().any(|entry| entry.field == "range")
+    }
+
+    pub(crate) fn override_with(&mut self, other: &Self) {
+        self.entries.retain(|old| other.entries.iter().all(|new| (new.field, &new.anchor) != (old.field, &old.anchor)));
+        self.entries.extend(other.entries.iter().cloned());
+    }
+}
+
+impl fmt::Display for Mapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let part =
+            |mark: char, text: &Option<String>| text.as_ref().map(|text| format!("{mark}{text}")).unwrap_or_default();
+        write!(f, "{}{}={}{}", self.field, part('.', &self.anchor), self.column, part(':', &self.unit))
     }
 }
 

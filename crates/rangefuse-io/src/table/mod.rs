@@ -1,17 +1,22 @@
 //! Tables as people save them: any usual separator, title rows, units in the header, decimal commas.
 
 mod columns;
+mod haoru_export;
+mod infer;
 mod map;
 mod names;
 mod number;
+mod ranges;
 mod rows;
 pub(crate) mod samples;
 mod shape;
 pub(crate) mod units;
+pub(crate) mod workbook;
 
 use std::{fmt, io::BufRead};
 
 pub(crate) use columns::{Column, Numbers, Times};
+pub(crate) use infer::Setting;
 pub use map::ColumnMap;
 use names::Heading;
 use number::DecimalMarks;
@@ -26,15 +31,16 @@ pub(crate) struct Table {
     shape: Shape,
     map: ColumnMap,
     rows: Rows<Box<dyn BufRead + Send>>,
-    /// Lines after the last row that are no rows: a footer, or a row that was cut short.
-    pub trailing_lines: u64,
+    /// Lines around the rows that are none: a subtitle, a footer, or a last row that was cut short.
+    pub stray_lines: u64,
+    previous_len: usize,
 }
 
 impl Table {
     pub fn open(file: &InputFile, map: &ColumnMap) -> Result<Self, ReadError> {
         let shape = Shape::of(&file.head()?, map);
         let rows = Rows::new(file.text()?, shape.separator);
-        let mut table = Self { file: file.clone(), shape, map: map.clone(), rows, trailing_lines: 0 };
+        let mut table = Self { file: file.clone(), shape, map: map.clone(), rows, stray_lines: 0, previous_len: 0 };
         if table.shape.headings.is_empty() {
             table.next_row()?;
             return Err(file.error("the file is empty"));
@@ -71,14 +77,24 @@ impl Table {
             if row.line < self.shape.first_data_line || self.shape.is_no_data(row) {
                 continue;
             }
-            if row.cell(1).is_empty() && row.filled() == 1 && !self.is_sparse_row(row) {
-                let text = excerpt(row.cells().collect::<Vec<_>>().concat());
-                stray.get_or_insert_with(|| self.error(format!("\"{text}\" is not a row of this table")));
-                self.trailing_lines += 1;
+            let is_lone = row.cell(1).is_empty() && row.filled() == 1 && !self.is_sparse_row(row);
+            let is_cut = self.rows.ended_by_eof && row.len() < self.previous_len;
+            if is_lone || is_cut || shape::is_total(row) {
+                // Before the first row and after the last, such a line does no harm.
+                if self.previous_len > 0 {
+                    let text = excerpt(row.cells().find(|cell| !cell.is_empty()).unwrap_or_default());
+                    stray.get_or_insert_with(|| self.error(format!("\"{text}\" is not a row of this table")));
+                }
+                self.stray_lines += 1;
                 continue;
             }
             if let Some(error) = stray {
                 return Err(error);
+            }
+            self.previous_len = row.len();
+            if self.is_spaced() && row.len() < self.width() {
+                let cause = "spaces cannot show which cell is missing";
+                return Err(self.error(format!("the row has {} of {} cells, and {cause}", row.len(), self.width())));
             }
             if (self.shape.max_cells..row.len()).any(|index| !row.cell(index).is_empty()) {
                 return Err(self.error(format!(
@@ -112,7 +128,8 @@ impl Table {
         self.file.error_at(self.shape.header.as_ref().map_or(self.shape.first_data_line, |row| row.line), cause)
     }
 
-    fn marks(&self) -> DecimalMarks {
-        self.shape.marks
+    #[inline]
+    fn marks(&self, column: usize) -> DecimalMarks {
+        self.shape.marks.get(column).copied().unwrap_or_default()
     }
 }

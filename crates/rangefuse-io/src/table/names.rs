@@ -60,6 +60,7 @@ const FIELDS: &[(&str, &str)] = &[
     ("nlos_probability", ""),
     ("used", ""),
     ("valid", "isvalid"),
+    ("antenna", ""),
     ("poll_tx", "polltxts tx1 t1 tsp"),
     ("poll_rx", "pollrxts rx1 t2 trp"),
     ("resp_tx", "resptxts responsetx tx2 t3 tsr"),
@@ -80,11 +81,19 @@ const UNIT_SUFFIXES: &str = "m_s_2 m_s2 m_s rad_s deg_s mps2 mps ms2 radps rads 
     meters metres meter metre millimeters millimetres centimeters centimetres ft feet inches seconds secs sec s \
     milliseconds millis msec ms microseconds micros usec us µs nanoseconds nanos nsec ns dbm ut ticks";
 
+/// Words in the names of columns that come once for each anchor.
+pub(super) const RANGE_WORDS: &[&str] = &["distances", "distance", "ranges", "range", "dist", "dis", "rng", "d", "r"];
+pub(super) const POWER_WORDS: &[&str] = &["rxpower", "rxrssi", "rssi", "rxp"];
+pub(super) const FIRST_PATH_WORDS: &[&str] = &["fppower", "fprssi", "fpp"];
+pub(super) const SLOT_WORDS: &[&str] = &["anchorid", "anchor", "ancid", "id", "addr"];
+
 /// A header cell taken apart.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heading {
     /// As written.
     pub text: String,
+    /// As written, without the unit.
+    pub name: String,
     /// The name's words in lower case, without the unit.
     pub words: Vec<String>,
     pub unit: Option<String>,
@@ -113,39 +122,38 @@ impl Heading {
             let (_, rest) = words.split_first().filter(|(first, _)| ["imu", "uwb", "field"].contains(&&first[..]))?;
             field_named(rest).map(|(field, rank)| (field, rank + 100))
         });
-        Self { text, words, unit, field }
+        let name = match &unit {
+            Some(unit) if bracketed.is_none() => name.get(..name.len().saturating_sub(unit.len())).unwrap_or(name),
+            _ => name,
+        };
+        Self { name: name.trim_end_matches([' ', '_', '/']).to_owned(), text, words, unit, field }
     }
 
-    /// Whether this is the layout's own name, whose unit is defined.
-    pub fn is_ours(&self) -> bool {
-        matches!(self.field, Some((_, 0)))
-    }
-
-    /// The anchor that a column of ranges is named after, as in `range0`, `A1`, `dist_to_A2` or `b3d`.
-    pub fn anchor_in_name(&self) -> Option<String> {
-        const RANGE: [&str; 9] = ["distances", "distance", "ranges", "range", "dist", "dis", "rng", "d", "r"];
-        const ANCHOR: [&str; 9] = ["anchor", "beacon", "anc", "an", "uwb", "bs", "t2a", "a", "b"];
+    /// The anchor in a name that also has one of `kinds` in it, as in `range0`, `dist_to_A2`, `b3d` or `rssi_1A2B`.
+    /// With the empty kind, a name that is only an anchor's, such as `A1`.
+    pub fn anchor_in_name(&self, kinds: &[&str]) -> Option<String> {
+        const ANCHOR_WORDS: [&str; 9] = ["anchor", "beacon", "anc", "an", "uwb", "bs", "t2a", "a", "b"];
         if self.field.is_some() {
             return None;
         }
         let joined: String = self.words.iter().filter(|word| *word != "to").map(String::as_str).collect();
-        let stems = RANGE.iter().flat_map(|word| [joined.strip_prefix(word), joined.strip_suffix(word)]).flatten();
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        for stem in stems.clone().chain([&joined[..]]) {
-            match ANCHOR.iter().find_map(|word| Some((*word, stem.strip_prefix(word).filter(|id| is_number(id))?))) {
+        let is_number = |text: &&str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        for stem in kinds.iter().flat_map(|kind| [joined.strip_prefix(kind), joined.strip_suffix(kind)]).flatten() {
+            match ANCHOR_WORDS.iter().find_map(|word| Some((*word, stem.strip_prefix(word).filter(is_number)?))) {
                 Some(("a", number)) => return Some(format!("A{number}")),
                 Some((_, number)) => return Some(number.to_owned()),
-                None if is_number(stem) && stem != joined => return Some(stem.to_owned()),
+                None if is_number(&stem) && stem != joined => return Some(stem.to_owned()),
                 None => {}
             }
         }
         // A hexadecimal address, set off from the word.
-        match &self.words[..] {
-            [word, id] | [id, word] if RANGE.contains(&&word[..]) && id.len() >= 4 => {
-                u64::from_str_radix(id.trim_start_matches("0x"), 16).ok().map(|_| id.to_uppercase().replace('X', "x"))
-            }
-            _ => None,
-        }
+        let (first, second) = self.name.split_once([' ', '_'])?;
+        let is_kind = |word: &str| kinds.iter().any(|kind| kind.eq_ignore_ascii_case(word));
+        let is_address = |id: &&str| id.len() >= 4 && u64::from_str_radix(id.trim_start_matches("0x"), 16).is_ok();
+        [(first, second), (second, first)]
+            .into_iter()
+            .find(|(word, id)| is_kind(word) && is_address(id))
+            .map(|(_, id)| id.to_owned())
     }
 }
 

@@ -15,20 +15,23 @@ pub(crate) enum BadNumber {
 }
 
 impl DecimalMarks {
-    pub fn seen_in<'a>(cells: impl Iterator<Item = &'a [u8]>, separator: u8) -> Self {
-        let mut marks = Self::default();
-        for cell in cells.filter(|cell| !may_be_thousands(cell) && Self::default().parse(cell).is_ok()) {
+    /// For each of `width` columns: the mark of most of the table's cells, and any that the column itself shows.
+    pub fn seen_in<'a>(cells: impl Iterator<Item = (usize, &'a [u8])>, width: usize, separator: u8) -> Vec<Self> {
+        let (mut columns, mut points, mut commas) = (vec![Self::default(); width], 0, 0);
+        for (index, cell) in cells.filter(|&(index, cell)| index < width && !may_be_thousands(cell)) {
             match cell.iter().rfind(|byte| matches!(byte, b'.' | b',')) {
-                Some(&mark) if memchr::memchr_iter(mark, cell).count() > 1 => {}
-                Some(b'.') => marks.point = true,
-                Some(_) => marks.comma = true,
+                Some(&mark) if memchr::memchr_iter(mark, cell).count() > 1 || Self::default().parse(cell).is_err() => {}
+                Some(b'.') => (columns[index].point, points) = (true, points + 1),
+                Some(_) => (columns[index].comma, commas) = (true, commas + 1),
                 None => {}
             }
         }
-        // Semicolons are what spreadsheets use where the comma is taken.
-        marks.point |= separator == b';' && !marks.comma;
-        marks.comma |= separator == b';';
-        marks
+        for marks in &mut columns {
+            marks.point |= points >= commas;
+            // Semicolons are what spreadsheets use where the comma is taken.
+            marks.comma |= commas > points || (points == 0 && separator == b';');
+        }
+        columns
     }
 
     /// Whether a point can only be a decimal point.
@@ -97,7 +100,7 @@ mod tests {
     use super::*;
 
     fn parse(cell: &str, neighbour: &str) -> Result<Option<f64>, BadNumber> {
-        DecimalMarks::seen_in([neighbour.as_bytes()].into_iter(), b'\t').parse(cell.as_bytes())
+        DecimalMarks::seen_in([(1, neighbour.as_bytes())].into_iter(), 2, b'\t')[0].parse(cell.as_bytes())
     }
 
     #[test]

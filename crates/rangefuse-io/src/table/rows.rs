@@ -70,13 +70,15 @@ pub(crate) struct Rows<R> {
     other_lines: u64,
     after_return: bool,
     pub row: Row,
+    /// Whether the row has no line end.
+    pub ended_by_eof: bool,
 }
 
 impl<R: BufRead> Rows<R> {
     pub fn new(text: R, separator: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(separator).build();
         let row = Row { bytes: vec![0; MAX_LINE_BYTES + 1], ends: vec![0; MAX_COLUMNS + 1], len: 0, line: 0 };
-        Self { text, parser, separator, other_lines: 0, after_return: false, row }
+        Self { text, parser, separator, other_lines: 0, after_return: false, row, ended_by_eof: false }
     }
 
     /// Moves to the next row that is not empty; false at the end.
@@ -103,6 +105,7 @@ impl<R: BufRead> Rows<R> {
         let mut written = 0;
         loop {
             let input = self.text.fill_buf()?;
+            self.ended_by_eof = input.is_empty();
             let row = &mut self.row;
             let (result, read, bytes, cells) =
                 self.parser.read_record(input, &mut row.bytes[written..], &mut row.ends[row.len..]);

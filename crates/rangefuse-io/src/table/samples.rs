@@ -1,47 +1,116 @@
 //! Ranges and IMU samples from a table.
 
-use rangefuse_core::{Imu, Range, Reading, Sample};
+use rangefuse_core::{Imu, Reading, Sample, TagId, Timestamp, Vec3};
 
-use super::{Column, Numbers, Table, Times, units::Quantity};
+use super::{
+    Column, Numbers, Setting, Table, Times, columns::median, haoru_export, infer::Inference, ranges::Slot,
+    units::Quantity::Plain,
+};
 use crate::{
-    ReadError,
-    source::{Findings, Source},
+    AnchorNames, ReadError,
+    device::haoru_attitude,
+    source::{Findings, Source, StatedAnchors},
 };
 
 pub(crate) struct TableSamples {
     table: Table,
     times: Times,
     tag: Option<Column>,
-    range: Option<(Column, Numbers)>,
-    powers: [Option<Numbers>; 2],
+    slots: Vec<Slot>,
+    imu: ImuColumns,
+    /// In Haoru's table: how old its ranges are.
+    haoru_delay_s: Option<f64>,
+    /// With a column for each anchor, the samples of the row before, which a logger may write again.
+    previous_row: Option<Vec<Sample>>,
+    /// With a row for each range, every row of a cycle may repeat its IMU sample.
+    previous_imu: Option<Sample>,
+    anchors: StatedAnchors,
+    findings: Findings,
+}
+
+struct ImuColumns {
     acc: Option<[Numbers; 3]>,
     gyro: Option<[Numbers; 3]>,
     mag: Option<[Numbers; 3]>,
-    quat: Option<[Numbers; 4]>,
+    quaternion: Option<[Numbers; 4]>,
     heading: Option<Numbers>,
+    /// Only Haoru's, whose convention is known.
+    angles_deg: Option<[Numbers; 3]>,
 }
 
 impl TableSamples {
-    pub fn new(table: Table, imu_only: bool) -> Result<Self, ReadError> {
-        let range = match imu_only {
-            true => table.require("ax").map(|_| None)?,
-            false => Some((table.require("anchor")?, table.numbers(table.require("range")?, Quantity::Length)?)),
+    pub fn new(
+        mut table: Table,
+        imu_only: bool,
+        names: Option<&AnchorNames>,
+        setting: Setting,
+    ) -> Result<Self, ReadError> {
+        let haoru_delay_s = haoru_export::adopt(&mut table)?;
+        let mut infer = Inference::new(&table, setting);
+        let Some(time) = table.find("t")?.or(table.find("date")?) else { return Err(infer.ask_for_a_map("`t`")) };
+        let mut times = infer.times(time)?;
+        let slots = if imu_only { Vec::new() } else { Slot::find_all(&table, names, &mut infer)? };
+        if slots.is_empty() && !imu_only {
+            let missing = if table.find("range")?.is_some() { "`anchor`" } else { "`range`" };
+            return Err(Inference::new(&table, setting).ask_for_a_map(missing));
+        }
+        let per_anchor: Vec<_> = slots.iter().filter_map(Slot::anchors_column).collect();
+        if !per_anchor.is_empty() && table.map.get("t").is_none() {
+            times = infer.device_clock(&times, &per_anchor)?.unwrap_or(times);
+        }
+        let [acc, gyro] = infer.imu()?;
+        if imu_only && acc.is_none() {
+            let cause =
+                format!("{}; name them with {} 'ax=COLUMN:g,ay=…'", table.lacks("`ax`").cause(), setting.option);
+            return Err(table.header_error(cause));
+        }
+        let mut imu = ImuColumns {
+            acc,
+            gyro,
+            mag: table.find_vector(["mx", "my", "mz"], Plain)?,
+            quaternion: table.find_vector(["qw", "qx", "qy", "qz"], Plain)?,
+            heading: infer.heading()?,
+            angles_deg: None,
         };
-        Ok(Self {
-            times: table.times(table.require("t")?)?,
-            tag: table.find("tag")?,
-            range,
-            powers: [
-                table.find_numbers("rx_power", Quantity::Plain)?,
-                table.find_numbers("fp_power", Quantity::Plain)?,
-            ],
-            acc: table.find_vector(["ax", "ay", "az"], Quantity::Acceleration)?,
-            gyro: table.find_vector(["gx", "gy", "gz"], Quantity::TurnRate)?,
-            mag: table.find_vector(["mx", "my", "mz"], Quantity::Plain)?,
-            quat: table.find_vector(["qw", "qx", "qy", "qz"], Quantity::Plain)?,
-            heading: table.find_numbers("heading", Quantity::Angle)?,
-            table,
+        if haoru_delay_s.is_some() {
+            imu.angles_deg = table.find_vector(["roll", "pitch", "yaw"], Plain)?;
+            // Nothing turns at 15 rad/s for long: that is the Earth's field in µT.
+            if imu.gyro.as_ref().and_then(|gyro| median(infer.norms(gyro))) > Some(15.0) {
+                imu.mag = imu.gyro.take();
+            }
+        }
+        let findings = Findings { notices: infer.conclude()?, ..Findings::default() };
+        let (tag, previous_row) = (table.find("tag")?, (!per_anchor.is_empty()).then(Vec::new));
+        let anchors = StatedAnchors::default();
+        Ok(Self { table, times, tag, slots, imu, haoru_delay_s, previous_row, previous_imu: None, anchors, findings })
+    }
+
+    #[inline]
+    fn time_and_tag(&mut self) -> Result<(Timestamp, TagId), ReadError> {
+        let (time, tag) = (self.table.time(&mut self.times)?, self.table.optional_id(&self.tag)?);
+        Ok(match self.haoru_delay_s {
+            Some(delay_s) => {
+                (time.plus_seconds(-delay_s), tag.to_lowercase().strip_prefix("tag").map_or(tag, str::trim).into())
+            }
+            None => (time, tag.into()),
         })
+    }
+}
+
+impl ImuColumns {
+    #[inline]
+    fn read(&self, table: &Table) -> Result<Option<Imu>, ReadError> {
+        // Zeros stand for no sensor: even a falling one reads some noise.
+        let is_real = |vector: &Vec3| *vector != Vec3::zeros();
+        let Some(acc_body_mps2) = table.vector(&self.acc)?.filter(is_real) else { return Ok(None) };
+        let (attitude, heading_rad) = table.parts(&self.angles_deg)?.and_then(haoru_attitude).unzip();
+        Ok(Some(Imu {
+            acc_body_mps2,
+            gyro_body_radps: table.vector(&self.gyro)?,
+            mag_body: table.vector(&self.mag)?.filter(is_real),
+            level_from_body: table.rotation(&self.quaternion)?.or(attitude),
+            heading_rad: table.optional_number(&self.heading)?.or(heading_rad),
+        }))
     }
 }
 
@@ -50,26 +119,28 @@ impl Source for TableSamples {
         if !self.table.advance()? {
             return Ok(false);
         }
-        let table = &self.table;
-        let (time, tag) = (table.time(&mut self.times)?, table.optional_id(&self.tag)?);
-        if let Some((anchor, range)) = &self.range {
-            let range = Range {
-                anchor: table.id(anchor)?.into(),
-                range_m: table.number(range)?.unwrap_or(0.0).max(0.0),
-                rx_power_dbm: table.optional_number(&self.powers[0])?,
-                fp_power_dbm: table.optional_number(&self.powers[1])?,
-            };
-            samples.push(Sample { time, tag: tag.into(), reading: Reading::Range(range) });
+        let (time, tag) = self.time_and_tag()?;
+        for slot in &self.slots {
+            if let Some(range) = slot.read(&self.table, &mut self.anchors)? {
+                samples.push(Sample { time, tag: tag.clone(), reading: Reading::Range(range) });
+            }
         }
-        if let Some(acc_body_mps2) = table.vector(&self.acc)? {
-            let imu = Imu {
-                acc_body_mps2,
-                gyro_body_radps: table.vector(&self.gyro)?,
-                mag_body: table.vector(&self.mag)?,
-                level_from_body: table.rotation(&self.quat)?,
-                heading_rad: table.optional_number(&self.heading)?,
-            };
-            samples.push(Sample { time, tag: tag.into(), reading: Reading::Imu(imu) });
+        match self.imu.read(&self.table)?.map(|imu| Sample { time, tag, reading: Reading::Imu(imu) }) {
+            Some(sample) if self.slots.is_empty() || self.previous_row.is_some() => samples.push(sample),
+            Some(sample) if self.previous_imu.as_ref() != Some(&sample) => {
+                samples.push(self.previous_imu.insert(sample).clone())
+            }
+            None if self.slots.is_empty() => self.findings.skip("rows without an acceleration", 1),
+            _ => {}
+        }
+        if let Some(previous) = self.previous_row.as_mut().filter(|_| !samples.is_empty()) {
+            let repeated = previous.iter().zip(&*samples).take_while(|(before, now)| before == now).count();
+            previous.clone_from(samples);
+            // The IMU comes last, and may be new where the ranges are not.
+            if samples[repeated..].iter().all(|sample| matches!(sample.reading, Reading::Imu(_))) {
+                self.findings.skip("repeated rows", (repeated > 0).into());
+                samples.drain(..repeated);
+            }
         }
         Ok(true)
     }
@@ -79,6 +150,8 @@ impl Source for TableSamples {
     }
 
     fn findings(&mut self) -> Findings {
-        Findings::default()
+        self.findings.skip("lines that are no whole row", self.table.stray_lines);
+        self.anchors.report(&mut self.findings);
+        std::mem::take(&mut self.findings)
     }
 }

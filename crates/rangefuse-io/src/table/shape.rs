@@ -2,7 +2,7 @@
 
 use super::{
     ColumnMap,
-    names::Heading,
+    names::{Heading, RANGE_WORDS},
     number::{DecimalMarks, is_blank},
     rows::{Row, Rows},
     units::is_unit,
@@ -18,7 +18,8 @@ pub(super) struct Shape {
     pub headings: Vec<Heading>,
     pub first_data_line: u64,
     pub max_cells: usize,
-    pub marks: DecimalMarks,
+    /// One for each column.
+    pub marks: Vec<DecimalMarks>,
     /// The first rows of data, from which units are told.
     pub preview: Vec<Row>,
 }
@@ -53,7 +54,8 @@ impl Shape {
                 heading.unit = Some(String::from_utf8_lossy(unit).into_owned());
             }
         }
-        let marks = DecimalMarks::seen_in(preview.iter().flat_map(Row::cells), separator);
+        let width = preview.iter().map(Row::len).max().unwrap_or(0).max(headings.len());
+        let marks = DecimalMarks::seen_in(preview.iter().flat_map(|row| row.cells().enumerate()), width, separator);
         let max_cells = headings.len();
         let shape = Self { separator, header, headings, first_data_line, max_cells, marks, preview: Vec::new() };
         preview.retain(|row| !shape.is_no_data(row) && row.filled() > 1);
@@ -94,7 +96,7 @@ fn find_header(rows: &[Row], map: &ColumnMap) -> Option<(usize, usize)> {
     let is_known = |cell: &&[u8]| {
         let heading = Heading::new(cell);
         heading.field.is_some()
-            || heading.anchor_in_name().is_some()
+            || heading.anchor_in_name(RANGE_WORDS).or_else(|| heading.anchor_in_name(&[""])).is_some()
             || map.entries.iter().any(|entry| entry.column.eq_ignore_ascii_case(&heading.text))
     };
     let scored = rows.iter().enumerate().filter_map(|(index, row)| {
@@ -124,6 +126,13 @@ fn find_first_values(rows: &[Row]) -> Option<(usize, usize)> {
 /// A number or a time.
 pub(super) fn is_value(cell: &[u8]) -> bool {
     cell.iter().any(u8::is_ascii_digit) && cell.iter().all(|byte| b"0123456789+-.,:/eETZ ".contains(byte))
+}
+
+/// A spreadsheet's sum or mean below the data.
+pub(super) fn is_total(row: &Row) -> bool {
+    let first = row.cell(0).strip_suffix(b":").unwrap_or(row.cell(0));
+    first.len() > 2
+        && ["total", "sum", "average", "mean"].iter().any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn is_row_of_units(row: &Row) -> bool {

@@ -65,6 +65,8 @@ pub(crate) enum TimeUnit {
     Calendar { month_first: bool },
     /// `hhmmss`, then this many digits of a second.
     Packed(i32),
+    /// Days since 1900, as a spreadsheet counts.
+    Days,
 }
 
 impl TimeUnit {

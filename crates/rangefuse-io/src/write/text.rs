@@ -110,7 +110,8 @@ pub(super) fn push_id(text: &mut Vec<u8>, id: &str) {
     if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return text.extend_from_slice(id.as_bytes());
     }
-    let guarded = id.starts_with(|first: char| "=+-@'#/＝＋－＠".contains(first) || first.is_whitespace());
+    let guarded =
+        id.starts_with(|first: char| "=+-@'#/＝＋－＠".contains(first) || first.is_whitespace()) || id.ends_with(".0");
     let guard = if guarded { "'" } else { "" };
     let cell = match id.contains([',', ';', '\t', '|', '"', '\r', '\n']) {
         true => format!("\"{guard}{}\"", id.replace('"', "\"\"")),

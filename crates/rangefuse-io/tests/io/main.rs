@@ -1,4 +1,11 @@
 //! The readers and writers, driven as their users drive them.
 
+mod bags;
+mod captures;
+mod devices;
+mod fuzz;
 mod layout;
+mod logs;
+mod outputs;
 mod support;
+mod tables;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use proptest::test_runner::{Config, RngSeed};
 use rangefuse_core::{Reading, Sample};
 use rangefuse_io::{Input, ReadOptions};
 use tempfile::TempDir;
@@ -40,4 +41,31 @@ pub fn shared(path: &str) -> Option<PathBuf> {
         eprintln!("skipped: {} is missing", path.display());
     }
     path.exists().then_some(path)
+}
+
+/// The samples of one file, or the message that refuses it.
+pub fn read_bytes(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Vec<Sample>, String> {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("input");
+    std::fs::write(&path, bytes).unwrap();
+    let input =
+        Input::open(&path, options).map_err(|error| format!("{}: {}", error.line().unwrap_or(0), error.cause()));
+    input.map(|input| input.map(Result::unwrap).collect())
+}
+
+pub fn with_columns(map: &str) -> ReadOptions {
+    ReadOptions { columns: map.parse().unwrap(), ..ReadOptions::default() }
+}
+
+/// The column map that a message proposes.
+pub fn proposed_map(message: &str) -> &str {
+    message.split("--columns '").nth(1).and_then(|rest| rest.split('\'').next()).expect(message)
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() }
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
