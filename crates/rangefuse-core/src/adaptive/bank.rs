@@ -16,9 +16,10 @@ pub const MAX_HYPOTHESES: usize = 16;
 const TEMPERING: f64 = 0.54;
 const EVIDENCE_S: f64 = 0.058;
 /// A reflection can be off by any amount for seconds on end, so one link costs a hypothesis only so much.
-const EVIDENCE_FLOOR_PER_M: f64 = 0.0043;
+const EVIDENCE_FLOOR_PER_M: f64 = 0.0007;
 /// With fewer than three links any hypothesis can fit, and their likelihoods differ by little but luck.
-const FEW_LINKS_CEILING_PER_M: f64 = 0.5;
+const ONE_LINK_CEILING_PER_M: f64 = 0.05;
+const TWO_LINKS_CEILING_PER_M: f64 = 0.5;
 const EVIDENCE_MEMORY_S: f64 = 16.0;
 const MEDIAN_STEPS: usize = 3;
 /// The weights are surer than they should be, so the spread is taken over this power of them.
@@ -74,7 +75,11 @@ impl Bank {
 
     /// Returns what the hypothesis that led until now made of the range.
     pub fn fuse(&mut self, observation: &Observation, judgement: &Judgement, ahead_s: f64) -> Option<Finding> {
-        let ceiling_per_m = if observation.links_heard < 3 { FEW_LINKS_CEILING_PER_M } else { f64::INFINITY };
+        let ceiling_per_m = match observation.links_heard {
+            0 | 1 => ONE_LINK_CEILING_PER_M,
+            2 => TWO_LINKS_CEILING_PER_M,
+            _ => f64::INFINITY,
+        };
         let tempering = TEMPERING * (observation.elapsed_s / EVIDENCE_S).min(1.0);
         let (mut first, has_rivals) = (None, self.hypotheses.len() > 1);
         for hypothesis in &mut self.hypotheses {

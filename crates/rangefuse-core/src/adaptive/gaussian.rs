@@ -81,7 +81,7 @@ impl Gaussian {
     pub fn correct(&mut self, projection: &Projection, correction: Correction, label: Option<usize>) {
         add_scaled(&mut self.mean, &projection.cross_covariance, correction.pull);
         // A rejected outlier carries no information, and this is the costly part.
-        if correction.information * projection.variance > 1e-6 {
+        if correction.information.abs() * projection.variance > 1e-6 {
             self.covariance.add_outer(&projection.cross_covariance, -correction.information);
         }
         self.record(|| Step::Correct { projection: Box::new(projection.clone()), correction, label });

@@ -4,7 +4,7 @@
 
 use super::{
     Adaptive, Judgement, STEP_S,
-    hypothesis::Trust,
+    hypothesis::{Hypothesis, Trust},
     knowledge::Prior,
     links::Observation,
     output::Widening,
@@ -43,6 +43,7 @@ pub struct Guide {
     pub ranges: Vec<Fused>,
     /// The calibration that won in the end.
     pub trust: Trust,
+    pub offset_spread_m: f64,
     pub reach_m: f64,
 }
 
@@ -93,7 +94,8 @@ impl Guide {
         let (forward, backward) = (passes.pop()?, passes.pop()?);
         let pairs = forward.into_iter().zip(backward.into_iter().rev());
         let points = pairs.map(|(forward, backward)| Some(forward?.fused_with(&backward?))).collect::<Option<_>>()?;
-        Some(Self { start, points, ranges, trust: tracker.bank.best()?.trust, reach_m: tracker.links.reach_m })
+        let &Hypothesis { trust, offset_spread_m, .. } = tracker.bank.best()?;
+        Some(Self { start, points, ranges, trust, offset_spread_m, reach_m: tracker.links.reach_m })
     }
 
     pub fn time_of(&self, index: usize) -> Timestamp {

@@ -29,6 +29,8 @@ pub struct LinkState {
     pub blocking: Blocking,
     /// The hypothesis's odometer at the link's last range.
     pub odometer_m: f64,
+    /// Nothing else is known of its offset, so the hypothesis's spread is its prior.
+    pub shares_spread: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,8 @@ pub struct Hypothesis {
     /// The part of the weight that comes from where the hypothesis is now, rather than from past ranges.
     pub log_prior: f64,
     pub trust: Trust,
+    /// The standard deviation of the links' offsets.
+    pub offset_spread_m: f64,
     pub knowledge: Option<Arc<dyn SiteKnowledge>>,
     /// When its calibration last started afresh.
     pub calibrating_since: Timestamp,

@@ -20,7 +20,7 @@ const ACC_BIAS_WALK_MPS2_PER_SQRT_S: f64 = 0.003;
 const GYRO_BIAS_RADPS: f64 = 0.008;
 const GYRO_BIAS_WALK_RADPS_PER_SQRT_S: f64 = 0.0001;
 const START_TILT_RAD: f64 = 0.06;
-const LEVER_ARM_M: f64 = 0.065;
+const LEVER_ARM_M: f64 = 0.04;
 
 impl Hypothesis {
     /// Starts to follow the IMU from the given attitude.

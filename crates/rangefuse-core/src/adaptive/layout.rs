@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{knowledge::Prior, links::Link};
-use crate::{Mat3, Site, Vec3};
+use crate::{Mat3, Site, Vec2, Vec3};
 
 /// Anchors closer than this to one plane, root mean square, cannot tell its two sides apart.
 const FLAT_M: f64 = 0.12;
@@ -56,6 +56,36 @@ impl Layout {
         } else {
             vec![mean_m, mean_m - sigma_m, mean_m + sigma_m]
         }
+    }
+}
+
+/// The convex hull of a few points.
+pub struct Hull(Vec<Vec2>);
+
+impl Hull {
+    pub fn of(points_m: Vec<Vec2>) -> Self {
+        Self(points_m)
+    }
+
+    pub fn diameter_m(&self) -> f64 {
+        self.chords().map(|(_, along_m)| along_m.norm_squared()).fold(0.0, f64::max).sqrt()
+    }
+
+    /// Zero inside.
+    pub fn distance_m(&self, xy_m: Vec2) -> f64 {
+        let from_chords_m = self.chords().map(|(start_m, along_m)| {
+            let share = (xy_m - start_m).dot(&along_m) / along_m.norm_squared().max(1e-9);
+            xy_m - start_m - along_m * share.clamp(0.0, 1.0)
+        });
+        let outward_m = from_chords_m.min_by(|a, b| a.norm_squared().total_cmp(&b.norm_squared())).unwrap_or_default();
+        let is_outside = self.0.iter().all(|point_m| (point_m - xy_m).dot(&outward_m) < 0.0);
+        if is_outside { outward_m.norm() } else { 0.0 }
+    }
+
+    /// The start and extent of the line between any two points.
+    fn chords(&self) -> impl Iterator<Item = (Vec2, Vec2)> {
+        let starts = self.0.iter().enumerate();
+        starts.flat_map(|(index, &start_m)| self.0[..index].iter().map(move |end_m| (start_m, end_m - start_m)))
     }
 }
 

@@ -16,6 +16,7 @@ mod layout;
 mod links;
 mod matrix;
 mod motion;
+mod offsets;
 mod output;
 mod ranging;
 mod rivals;
@@ -195,15 +196,20 @@ impl Adaptive {
 
     fn review(&mut self, now: Timestamp, notices: &mut Vec<String>) {
         let elapsed_s = now.seconds_since(std::mem::replace(&mut self.reviewed_at, now));
-        self.bank.hypotheses.iter_mut().for_each(|hypothesis| hypothesis.restrain(elapsed_s, self.layout.height));
+        for hypothesis in &mut self.bank.hypotheses {
+            hypothesis.restrain(elapsed_s, self.layout.height);
+            hypothesis.learn_offset_spread();
+        }
         let gone_m = self.bank.best().map_or(0.0, |best| best.velocity_site_mps().norm() * elapsed_s);
-        self.unfixed_m = match self.links.recent(now).count() {
+        let links_heard = self.links.recent(now).count();
+        self.unfixed_m = match links_heard {
             0 | 1 => self.unfixed_m + gone_m,
             2 => self.unfixed_m * 0.9,
             _ => 0.0,
         };
         self.weigh_whereabouts(now);
-        self.bank.thin(elapsed_s, now);
+        // Old evidence gives way to new, and one link brings none.
+        self.bank.thin(if links_heard > 1 { elapsed_s } else { 0.0 }, now);
         self.trials.review(&mut self.bank, &self.feed, now, notices);
         if let Some((_, nearest)) = self.links.recent(now).min_by(|a, b| a.1.range_m.total_cmp(&b.1.range_m)) {
             self.bank.split_round(nearest.anchor_site_m.xy());

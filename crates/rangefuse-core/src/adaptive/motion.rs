@@ -28,7 +28,7 @@ const OFFSET_WALK_LIMIT_M: f64 = 0.15;
 /// Each prior counts as one measurement in this time.
 const SPEED_PRIOR_S: f64 = 7.3;
 const SLOW_SPEED_MPS: f64 = 0.3;
-const SPEED_PRIOR_RATIO: f64 = 2.0;
+const SPEED_PRIOR_RATIO: f64 = 1.0;
 const CLIMB_MPS: f64 = 0.3;
 const HEIGHT_YIELD: f64 = 0.1;
 const HEIGHT_PRIOR_S: f64 = 9.8;

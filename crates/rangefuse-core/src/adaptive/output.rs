@@ -15,7 +15,7 @@ const MISFIT_FACTOR: f64 = 3.0;
 const SCATTER_SHARE: f64 = 0.05;
 const SCATTER_FACTOR_PER_M2: f64 = 20.0;
 const OFFSET_FACTOR_PER_M2: f64 = 3.0;
-const OFFSET_SHARE: f64 = 0.05;
+const OFFSET_SHARE: f64 = 0.14;
 /// With fewer than three links, the tag may have strayed by this share of the way it has gone.
 const STRAY_SHARE: f64 = 0.1;
 const HEADING_KNOWN_RAD: f64 = 0.25;

@@ -24,15 +24,13 @@ const DISTANCE_BIAS_SIGMA_M: f64 = 0.025;
 const NEAR_M: f64 = 0.5;
 const FAR_M: f64 = 120.0;
 const UNBIASED_DISTANCE_M: f64 = 5.8;
-const LINK_OFFSET_SIGMA_M: f64 = 0.026;
-const DOUBTFUL_LINK_OFFSET_SIGMA_M: f64 = 0.089;
-const MULTIPATH_SIGMA_M: f64 = 0.044;
+const MULTIPATH_SIGMA_M: f64 = 0.05;
 const MULTIPATH_PER_DISTANCE: f64 = 0.00061;
 const MULTIPATH_PER_JITTER: f64 = 0.48;
 const NOISE_PER_JITTER: f64 = 0.17;
 const BIAS_PER_JITTER: f64 = 0.19;
 const MULTIPATH_MEMORY_M: f64 = 0.9;
-const MULTIPATH_MEMORY_S: f64 = 18.0;
+const MULTIPATH_MEMORY_S: f64 = 40.0;
 const NOISE_FLOOR_M: f64 = 0.04;
 const NOISE_WEIGHT: f64 = 0.5;
 /// Ranges closer in time than this share their noise.
@@ -143,17 +141,19 @@ impl Hypothesis {
         for (index, prior) in [(COMMON_OFFSET, common_offset_m), (SCALE, scale), (DISTANCE_BIAS, distance_bias_m)] {
             self.belief.reset(index, prior.mean, prior.sigma);
         }
-        (self.trust, self.calibrating_since) = (trust, now);
+        (self.trust, self.offset_spread_m, self.calibrating_since) = (trust, trust.offset_spread_m(), now);
     }
 
     /// Forgets what was learnt in the observation's slot.
     pub fn restart_link(&mut self, observation: &Observation) {
-        let sigma_m = if self.trust == Trust::Usual { LINK_OFFSET_SIGMA_M } else { DOUBTFUL_LINK_OFFSET_SIGMA_M };
         let known = self.believed().and_then(|knowledge| knowledge.link_offset_m(observation.anchor_index));
-        let offset_m = known.unwrap_or(Prior { mean: 0.0, sigma: sigma_m.hypot(observation.anchor_sigma_m) });
+        let offset_m =
+            known.unwrap_or(Prior { mean: 0.0, sigma: self.offset_spread_m.hypot(observation.anchor_sigma_m) });
         self.belief.reset(link_offset(observation.slot), offset_m.mean, offset_m.sigma);
         self.belief.reset(link_multipath(observation.slot), 0.0, observation.multipath_variance_m2().sqrt());
-        self.links[observation.slot] = LinkState { blocking: Blocking::default(), odometer_m: self.odometer_m };
+        let shares_spread = known.is_none() && observation.anchor_sigma_m == 0.0;
+        self.links[observation.slot] =
+            LinkState { blocking: Blocking::default(), odometer_m: self.odometer_m, shares_spread };
     }
 
     /// Brings the link's own states up to the observation. Nothing else depends on them, so they age only now.
@@ -165,7 +165,7 @@ impl Hypothesis {
         }
         let link = &mut self.links[observation.slot];
         let travelled_m = self.odometer_m - link.odometer_m;
-        *link = LinkState { blocking: link.blocking.aged(observation.persistence), odometer_m: self.odometer_m };
+        (link.blocking, link.odometer_m) = (link.blocking.aged(observation.persistence), self.odometer_m);
         let kept = (-travelled_m / MULTIPATH_MEMORY_M - observation.elapsed_s / MULTIPATH_MEMORY_S).exp();
         let variance_m2 = observation.multipath_variance_m2() * judgement.log_multipath_factor.exp();
         self.belief.decay(link_multipath(observation.slot), kept, variance_m2);

@@ -5,10 +5,11 @@ use super::{
     acquire::{self, Place, Sphere},
     gaussian::Gaussian,
     hypothesis::{Hypothesis, Trust},
+    layout::Hull,
     state::{HEIGHT, POSITION},
     tape::Tape,
 };
-use crate::{Mat2, Timestamp, Vec2, Vec3};
+use crate::{Mat2, Timestamp, Vec3};
 
 /// The log odds against a rival to a hypothesis that is doing well.
 pub const RIVAL_PENALTY: f64 = 6.0;
@@ -27,7 +28,7 @@ const LEAP_M: f64 = 3.0;
 /// The log odds against standing at an anchor that is not heard.
 const SILENCE_PENALTY: f64 = 2.7;
 /// The log odds against lying outside the anchors by more than this share of their extent.
-const OUTSIDE_PENALTY: f64 = 2.0;
+const OUTSIDE_PENALTY: f64 = 1.5;
 const OUTSIDE_MARGIN: f64 = 0.15;
 const PRESENCE_WEIGHT: f64 = 0.5;
 
@@ -41,6 +42,7 @@ impl Adaptive {
             log_weight: 0.0,
             log_prior: 0.0,
             trust,
+            offset_spread_m: trust.offset_spread_m(),
             knowledge: self.settings.knowledge.clone(),
             calibrating_since: now,
             knows_height: self.settings.height_m.is_some(),
@@ -113,16 +115,13 @@ impl Adaptive {
         let reach_m = self.links.reach_m.max(nearest.range_m);
         let neighbours = self.neighbours.of(&self.site, nearest.anchor_index);
         let anchor_m = |index: usize| self.site.anchors()[index].position_site_m.xy();
-        let corner_m = |pick: fn(&Vec2, &Vec2) -> Vec2| {
-            neighbours.iter().fold(nearest.anchor_site_m.xy(), |corner_m, &other| pick(&corner_m, &anchor_m(other)))
-        };
-        let (low_m, high_m) = (corner_m(Vec2::inf), corner_m(Vec2::sup));
-        let margin_m = OUTSIDE_MARGIN * (high_m - low_m).norm() + 1.0;
+        let hull = Hull::of(neighbours.iter().map(|&other| anchor_m(other)).collect());
+        let margin_m = OUTSIDE_MARGIN * hull.diameter_m() + 1.0;
         for hypothesis in &mut self.bank.hypotheses {
             let xy_m = hypothesis.belief.vector(POSITION).xy();
             let silent = neighbours.iter().filter(|&&other| self.links.is_silent(other, now));
             let nearness: f64 = silent.map(|&other| (1.0 - (xy_m - anchor_m(other)).norm() / reach_m).max(0.0)).sum();
-            let outside = (xy_m - xy_m.sup(&low_m).inf(&high_m)).norm() / margin_m;
+            let outside = hull.distance_m(xy_m) / margin_m;
             let presence = hypothesis.presence().map_or(0.0, |presence| PRESENCE_WEIGHT * presence.log_ratio);
             let log_prior = presence - SILENCE_PENALTY * nearness - OUTSIDE_PENALTY * (outside * outside).ln_1p();
             hypothesis.log_weight += log_prior - std::mem::replace(&mut hypothesis.log_prior, log_prior);

@@ -213,7 +213,8 @@ impl<'a> Run<'a> {
 
     fn filter(&mut self) -> (Hypothesis, Filtered) {
         let (guide, first) = (&self.guide, &self.guide.points[0]);
-        let mut filter = self.tracker.blank(guide.trust, guide.start);
+        let mut filter =
+            Hypothesis { offset_spread_m: guide.offset_spread_m, ..self.tracker.blank(guide.trust, guide.start) };
         let doubt_m2 = Mat3::identity() * (1.0 + TETHER_LOOSENESS * first.covariance_m2.trace());
         filter.place(
             first.position_site_m,
