@@ -94,6 +94,15 @@ fn recognise(file: &InputFile, in_recording: bool) -> Result<InputFormat, ReadEr
     }
 }
 
+/// A better message for what could not be read as a table, if it looks like a device's log.
+fn as_altered_log(file: &InputFile) -> Option<ReadError> {
+    let name = DeviceFormat::resembling(&file.head().ok()?)?.name();
+    Some(file.error(format!(
+        "this looks like a `{name}` log, but no line is in that format's form; if a spreadsheet or a script \
+         has rewritten it, use the original"
+    )))
+}
+
 impl Plan {
     pub fn new(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
         let ranges = layout::part(path, layout::RANGES);
@@ -120,7 +129,9 @@ impl Plan {
                     false => (&self.options.columns, "--columns"),
                 };
                 let setting = Setting { in_recording: part.in_recording, site_size_m: site.map(size_of), option };
-                Box::new(TableSamples::new(Table::open(file, map)?, part.imu_only, names.as_ref(), setting)?)
+                let samples = TableSamples::new(Table::open(file, map)?, part.imu_only, names.as_ref(), setting);
+                let is_guess = self.options.format.is_none() && !part.in_recording;
+                Box::new(samples.map_err(|error| as_altered_log(file).filter(|_| is_guess).unwrap_or(error))?)
             }
             Content::Log(file, format) => Box::new(DeviceLog::open(file, *format, self.options.device)?),
             Content::Bag(bag) => Box::new(bag.samples()?),

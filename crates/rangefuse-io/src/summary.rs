@@ -148,7 +148,7 @@ impl Summary {
 fn stated_site(findings: &mut Findings, survey: &Survey, anchor_ranges: &[Sample]) -> Option<Site> {
     let mut anchors = std::mem::take(&mut findings.anchors);
     let is_heard =
-        |anchor: &Anchor| survey.anchors.contains(&anchor.id) || survey.ranges == 0 && !anchor_ranges.is_empty();
+        |anchor: &Anchor| survey.anchors.contains_key(&anchor.id) || survey.ranges == 0 && !anchor_ranges.is_empty();
     anchors.retain(is_heard);
     let at_origin = anchors.iter().filter(|anchor| anchor.position_site_m == Vec3::zeros());
     let unset: Vec<_> = at_origin.map(|anchor| anchor.id.as_str()).collect();
@@ -170,7 +170,8 @@ fn stated_site(findings: &mut Findings, survey: &Survey, anchor_ranges: &[Sample
 
 /// Anchors that are heard cannot all be many ranges apart.
 fn refuse_other_unit(site: &Site, survey: &Survey) -> Result<(), String> {
-    let heard: Vec<_> = site.anchors().iter().filter(|anchor| survey.anchors.contains(&anchor.id)).take(64).collect();
+    let heard: Vec<_> =
+        site.anchors().iter().filter(|anchor| survey.anchors.contains_key(&anchor.id)).take(64).collect();
     let distances = heard.iter().flat_map(|a| heard.iter().map(|b| (a.position_site_m - b.position_site_m).norm()));
     let mean_range_m = survey.range_sum_m / survey.ranges as f64;
     match distances.filter(|&distance| distance > 0.0).reduce(f64::min) {

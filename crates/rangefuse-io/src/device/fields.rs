@@ -111,3 +111,19 @@ pub(super) fn as_printed(record: &[u8]) -> Cow<'_, [u8]> {
     });
     plain.collect::<Vec<_>>().into()
 }
+
+/// Removes the sequences that colour a terminal or move its cursor.
+#[inline]
+pub(super) fn remove_escapes(line: &mut Vec<u8>) {
+    const ESCAPE: u8 = 0x1b;
+    if memchr::memchr(ESCAPE, line).is_some() {
+        let mut pieces = line.split(|&byte| byte == ESCAPE);
+        let first = pieces.next().into_iter();
+        let rest = pieces.map(|piece| {
+            let end =
+                piece.strip_prefix(b"[").and_then(|code| code.iter().position(|byte| !(b' '..=b'?').contains(byte)));
+            &piece[end.map_or(0, |end| end + 2)..]
+        });
+        *line = first.chain(rest).flatten().copied().collect();
+    }
+}

@@ -33,7 +33,7 @@ fn report(record: &[u8], context: &mut Context, samples: &mut Vec<Sample>) -> Op
     let is_separator = |byte| matches!(byte, b',' | b';' | b'\t' | b' ' | b'"');
     let (mut tag, mut mask, mut sequence) = (None, None, None);
     let (mut centimetres, mut powers, mut ids) = (None, None, None);
-    let mut rest = &record[b"at+range=".len()..];
+    let mut rest = record.strip_prefix(b"at+range=")?;
     while let Some((key, text)) = split_at(rest, b':') {
         let key = &key[key.iter().rposition(|&byte| is_separator(byte)).map_or(0, |at| at + 1)..];
         if let Some(list) = text.strip_prefix(b"(") {

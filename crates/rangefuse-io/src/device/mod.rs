@@ -79,6 +79,14 @@ impl DeviceFormat {
         let glance = head.get(..GLANCE_BYTES).and_then(best_for).filter(|(count, _)| *count >= 10);
         glance.or_else(|| best_for(head)).map(|(_, format)| format)
     }
+
+    /// For a stream that is not recognised: the format whose marks are on its lines, though no record is whole.
+    pub(crate) fn resembling(head: &[u8]) -> Option<Self> {
+        Self::ALL.into_iter().find(|&format| {
+            let findings = Decoder::new(format, DecoderSettings::default()).after(head).context.findings;
+            findings.skipped.get("damaged records") > findings.skipped.get("other lines")
+        })
+    }
 }
 
 impl FromStr for DeviceFormat {
@@ -199,6 +207,7 @@ impl Decoder {
 
     fn decode_line(&mut self, samples: &mut Vec<Sample>) {
         let context = &mut self.context;
+        fields::remove_escapes(&mut self.pending);
         if self.format != DeviceFormat::JsonLines {
             self.pending.make_ascii_lowercase();
         }

@@ -7,7 +7,7 @@ mod sort;
 use std::collections::hash_map::Entry;
 
 use rangefuse_core::{AnchorId, Reading, Sample, TagId, Timestamp};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 pub(crate) use sort::{Sorted, Sorter};
 
 use crate::limits::{MAX_ANCHORS, MAX_LINKS, MAX_TAGS};
@@ -32,9 +32,10 @@ pub(crate) struct Survey {
     /// Whether the ranges, or the IMU's samples, are out of order among themselves.
     pub kind_out_of_order: bool,
     pub tags: FxHashMap<TagId, TagSurvey>,
-    pub anchors: FxHashSet<AnchorId>,
+    /// Each with a number of its own, like the tags, so that a link's size does not depend on the ids.
+    pub anchors: FxHashMap<AnchorId, u32>,
     /// The IMU is the link without an anchor.
-    links: FxHashMap<(TagId, Option<AnchorId>), Link>,
+    links: FxHashMap<(u32, Option<u32>), Link>,
     count: u64,
     previous: Option<Timestamp>,
     out_of_order: bool,
@@ -47,6 +48,7 @@ pub(crate) struct Survey {
 
 #[derive(Default)]
 pub(crate) struct TagSurvey {
+    number: u32,
     pub has_ranges: bool,
     pub has_imu: bool,
     /// The sample that began the tag's present stretch.
@@ -73,16 +75,20 @@ impl Survey {
             self.spans[usize::from(matches!(sample.reading, Reading::Imu(_)))].get_or_insert((time, time));
         self.kind_out_of_order |= time < *last;
         (*first, *last) = (time.min(*first), time.max(*last));
+        let (tag_count, anchor_count) = (self.tags.len() as u32, self.anchors.len() as u32);
         let tag = match self.tags.get_mut(&sample.tag) {
             Some(tag) => tag,
-            None => self.tags.entry(sample.tag.clone()).or_default(),
+            None => {
+                self.tags.entry(sample.tag.clone()).or_insert(TagSurvey { number: tag_count, ..TagSurvey::default() })
+            }
         };
         let anchor = match &sample.reading {
             Reading::Range(range) => {
                 *if range.is_failed() { &mut self.failed_ranges } else { &mut self.ranges } += 1;
                 self.range_sum_m += range.range_m.max(0.0);
                 tag.has_ranges = true;
-                Some(range.anchor.clone())
+                let known = self.anchors.get(&range.anchor).copied();
+                known.or_else(|| Some(*self.anchors.entry(range.anchor.clone()).or_insert(anchor_count)))
             }
             Reading::Imu(_) => {
                 self.imu_samples += 1;
@@ -94,7 +100,7 @@ impl Survey {
         if tag.latest.replace((number, time)).is_some_and(|(_, latest)| fell(latest)) {
             tag.step_back = number;
         }
-        match self.links.entry((sample.tag.clone(), anchor)) {
+        match self.links.entry((tag.number, anchor)) {
             Entry::Occupied(mut entry) => {
                 let link = entry.get_mut();
                 self.interleaved |= link.last_number + 1 != number;
@@ -117,7 +123,6 @@ impl Survey {
                 Ok(())
             }
             Entry::Vacant(entry) => {
-                self.anchors.extend(entry.key().1.clone());
                 entry.insert(Link { before_last: None, last: time, last_number: number, fall: None });
                 let counts = [
                     (self.anchors.len(), MAX_ANCHORS, "anchors"),

@@ -25,8 +25,8 @@ pub(super) fn adopt(table: &mut Table) -> Result<Option<f64>, ReadError> {
     map.override_with(&table.map);
     table.map = map;
     // With several tags, each has a row in every period.
-    let first_tag = table.shape.preview.first().map(|row| row.cell(1));
-    let rows = table.shape.preview.iter().filter(|row| Some(row.cell(1)) == first_tag);
-    let times_ms: Vec<_> = rows.filter_map(|row| table.marks(0).parse(row.cell(0)).ok()?).collect();
+    let mut rows: Vec<_> = table.shape.preview.iter().collect();
+    rows.sort_by_key(|row| row.cell(1));
+    let times_ms: Vec<_> = rows.iter().filter_map(|row| table.marks(0).parse(row.cell(0)).ok()?).collect();
     Ok(Some(usual_step(&times_ms).filter(|&step_ms| step_ms <= 2e3).unwrap_or(0.0) / 1e3))
 }

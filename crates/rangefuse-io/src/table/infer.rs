@@ -39,7 +39,7 @@ impl<'a> Inference<'a> {
 
     /// The message for the units that are open, if any is.
     pub fn conclude(self) -> Result<Vec<String>, ReadError> {
-        if self.questions.is_empty() {
+        if self.questions.is_empty() || self.table.shape.preview.is_empty() {
             return Ok(self.notices);
         }
         Err(self.table.header_error(format!("a unit is not stated and cannot be told for certain; {}", self.advice())))
@@ -56,6 +56,12 @@ impl<'a> Inference<'a> {
     /// The message for a table whose names do not say where its times and ranges are.
     pub fn ask_for_a_map(mut self, missing: &str) -> ReadError {
         let table = self.table;
+        let has = |field| matches!(table.find(field), Ok(Some(_)));
+        let kinds =
+            [("IMU samples", "--imu", has("ax")), ("anchors", "--anchors", has("x") && !has("t") && has("anchor"))];
+        let other_kind = kinds.iter().find(|(.., fits)| *fits && !has("range"));
+        let aside =
+            other_kind.map(|(kind, option, _)| format!("if it holds only {kind}, give it with {option}; else "));
         let time = table.find("t").ok().flatten().unwrap_or_else(|| table.column_at(0));
         let unit = match table.time_unit(&time) {
             Ok(Some(_)) => "",
@@ -92,7 +98,7 @@ impl<'a> Inference<'a> {
             true => format!("name the columns with {} 't=COLUMN:s,anchor=COLUMN,range=COLUMN:m'", self.setting.option),
             false => self.advice(),
         };
-        table.header_error(format!("{}; {advice}", table.lacks(missing).cause()))
+        table.header_error(format!("{}; {}{advice}", table.lacks(missing).cause(), aside.unwrap_or_default()))
     }
 
     fn is_ours(&self, column: &Column, field: &str) -> bool {
@@ -138,11 +144,12 @@ impl<'a> Inference<'a> {
                 self.ask("t", &column, "ms");
                 break;
             }
-            // The two clocks' spans give the unit.
+            // The two clocks' spans give the unit. The device's may restart.
             let mut host = host.clone();
             let nanos: Vec<_> = rows.iter().filter_map(|row| table.time_in(row, &mut host).ok()?).collect();
             let (Some(first), Some(last)) = (nanos.first(), nanos.last()) else { continue };
-            let ratio = last.saturating_sub(*first) as f64 / (values[values.len() - 1] - values[0]);
+            let ratio = last.saturating_sub(*first) as f64
+                / values.windows(2).map(|pair| (pair[1] - pair[0]).max(0.0)).sum::<f64>();
             let units = [("s", 1e9), ("ms", 1e6), ("us", 1e3), ("ns", 1.0)];
             if let Some((unit, _)) = units.iter().find(|(_, nanos)| (0.2..5.0).contains(&(ratio / nanos))) {
                 let name = excerpt(&column.name);
@@ -178,7 +185,21 @@ impl<'a> Inference<'a> {
             self.table
                 .numbers(Column { unit: column.unit.clone().or(stated.clone()), ..column.clone() }, Quantity::Length)
         };
-        columns.iter().map(numbers).collect()
+        let numbers = columns.iter().map(numbers).collect::<Result<Vec<_>, _>>()?;
+        let in_metres = |numbers: &Numbers| {
+            let scale = numbers.scale;
+            self.table.preview(&numbers.column).into_iter().map(move |value| value * scale)
+        };
+        // 3.125 under `mm` is 3125 with a thousands separator, or metres.
+        let usual_m = median(numbers.iter().flat_map(in_metres).filter(|&range_m| range_m > 0.0).collect());
+        if let (Some(unit), Some(usual_m @ ..0.05)) = (stated, usual_m) {
+            return Err(self.table.header_error(format!(
+                "in {} the ranges are about {usual_m:.3} m, too short to be true; state another unit, or save them \
+                 without thousands separators",
+                excerpt(unit)
+            )));
+        }
+        Ok(numbers)
     }
 
     /// The lengths of the vectors at the top of the table.

@@ -20,7 +20,9 @@ impl DecimalMarks {
         let (mut columns, mut points, mut commas) = (vec![Self::default(); width], 0, 0);
         for (index, cell) in cells.filter(|&(index, cell)| index < width && !may_be_thousands(cell)) {
             match cell.iter().rfind(|byte| matches!(byte, b'.' | b',')) {
-                Some(&mark) if memchr::memchr_iter(mark, cell).count() > 1 || Self::default().parse(cell).is_err() => {}
+                Some(_) if Self::default().parse(cell).is_err() => {}
+                // Points that set off thousands go with decimal commas.
+                Some(&mark) if memchr::memchr_iter(mark, cell).count() > 1 => commas += usize::from(mark == b'.'),
                 Some(b'.') => (columns[index].point, points) = (true, points + 1),
                 Some(_) => (columns[index].comma, commas) = (true, commas + 1),
                 None => {}

@@ -58,7 +58,7 @@ impl Shape {
         let marks = DecimalMarks::seen_in(preview.iter().flat_map(|row| row.cells().enumerate()), width, separator);
         let max_cells = headings.len();
         let shape = Self { separator, header, headings, first_data_line, max_cells, marks, preview: Vec::new() };
-        preview.retain(|row| !shape.is_no_data(row) && row.filled() > 1);
+        preview.retain(|row| !shape.is_no_data(row) && !is_total(row) && row.filled() > 1);
         Self { preview, ..shape }
     }
 

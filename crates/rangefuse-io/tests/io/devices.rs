@@ -106,6 +106,7 @@ fn text_logs_read_alike_however_they_were_saved() {
         let log = String::from_utf8(records(form, CYCLES).concat()).unwrap();
         let utf16: Vec<_> = format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let mut copies = vec![utf16, log.replace("\r\n", "\n\n").into(), log.replace("\r\n", "\r").into()];
+        copies.push(format!("\x1b[2J\x1b[0;32m{}", log.replace("\r\n", "\x1b[0m\r\n\x1b[0;32m")).into());
         if form.0 != DeviceFormat::JsonLines {
             copies.extend([log.to_uppercase().into(), log.to_lowercase().into()]);
         }
@@ -246,6 +247,11 @@ fn json_lines_keep_every_digit_and_take_raw_timestamps() {
     assert_eq!(samples[..2], ["1700000000.123456789 7 A1 3.2", "1700000001.0 7 imu 9.8"]);
     assert!(samples[2].starts_with("1700000003.0 7 2 3.001"), "{samples:?}");
     assert!(open(log).notices()[0].contains("line 3: invalid type: string \"far\""));
+}
+
+#[test]
+fn a_record_that_is_cut_inside_its_mark_is_passed_over() {
+    assert!(decode(DeviceFormat::MaUwb, [&b"AT+RANGE=+RANGE=\n"[..]]).is_empty());
 }
 
 #[test]

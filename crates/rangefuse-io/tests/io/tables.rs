@@ -94,7 +94,9 @@ fn imu_units_come_from_the_header_or_from_gravity() {
 fn a_polled_devices_own_clock_is_preferred() {
     let text =
         "timestamp,tagtime,b1d\n10:00:00.0,500,3.5\n10:00:00.05,500,3.5\n10:00:00.2,600,3.5\n10:00:00.21,700,3.75\n";
-    assert_eq!(read(text), ["0.5 1 3.5", "0.6 1 3.5", "0.7 1 3.75"]);
+    for footer in ["", "Total,2300,14.25\n"] {
+        assert_eq!(read(&format!("{text}{footer}")), ["0.5 1 3.5", "0.6 1 3.5", "0.7 1 3.75"]);
+    }
 }
 
 #[test]
@@ -120,6 +122,11 @@ fn what_could_mislead_is_refused() {
         ("t,anchor,range,Range\n0.5,A,1.5,1.6\n", "1: columns 3 and 4 are both `range`"),
         ("t A1 A2\n0.5 1.5 2.5\n0.6 2.5\n0.7 1.5 2.5\n", "3: the row has 2 of 3 cells"),
         ("t,anchor,range\n0.5,,1.5\n", "2: column `anchor` is empty"),
+        ("t\tanchor\trange_mm\n1\tA\t3.125\n", "1: in mm the ranges are about 0.003 m"),
+        ("t[us]\tanchor\trange_mm\n1.000.000\tA\t605\n1.100.000\tB\t1.605\n", "3: column `range_mm` holds \"1.605\""),
+        ("t,ax,ay,az\n0.5,0,0,9.8\n", "1: missing column `range`; the columns are t, ax, ay, az; if it holds only IMU"),
+        ("DIST,1.0,AN0,1A2B,0,0,2.5,3.1\n", "0: this looks like a `dwm1001` log"),
+        ("time,anchor,distance\n", "0: the file holds no range"),
         ("", "0: the file is empty"),
     ] {
         assert!(message(text).starts_with(start), "{}", message(text));
