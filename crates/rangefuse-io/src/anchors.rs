@@ -105,7 +105,8 @@ impl AnchorNames {
         (!clash).then(|| known.clone())
     }
 
-    pub(crate) fn unknown(&self, id: &AnchorId) -> String {
+    /// The message for an id that the site lacks.
+    pub fn unknown(&self, id: &AnchorId) -> String {
         let known = listing(self.site.anchors().iter().map(|anchor| anchor.id.as_str()));
         format!("unknown anchor `{}`; the anchor file lists {known}", excerpt(id.as_str()))
     }

@@ -90,7 +90,7 @@ fn digits_of_t(line: &[u8], number: f64) -> Option<&[u8]> {
 }
 
 /// From w, x, y and z. Devices that have no attitude send zeros.
-pub(crate) fn rotation_of([w, x, y, z]: [f64; 4]) -> Option<Rotation> {
+pub fn rotation_of([w, x, y, z]: [f64; 4]) -> Option<Rotation> {
     let quaternion = Quaternion::new(w, x, y, z);
     Rotation::try_new(quaternion, 1e-6).filter(|_| quaternion.norm().is_finite())
 }

@@ -28,6 +28,7 @@ pub use convert::{ConvertError, convert};
 pub use device::{Decoder, DecoderSettings, DeviceFormat};
 pub use error::ReadError;
 pub use input::{Input, read_recording};
+pub use json::rotation_of;
 pub use layout::anchors_beside;
 pub use options::{InputFormat, ReadOptions};
 pub use positions::{TrackReader, read_links, read_track, read_truth};
@@ -35,5 +36,6 @@ pub use source::Findings;
 pub use summary::Summary;
 pub use table::ColumnMap;
 pub use write::{
-    LinkWriter, OutputDir, OutputFile, RecordingWriter, TrackFormat, TrackWriter, write_anchors, write_recording,
+    LinkWriter, OutputDir, OutputFile, RecordingWriter, TrackFormat, TrackWriter, track_numbers, write_anchors,
+    write_recording,
 };

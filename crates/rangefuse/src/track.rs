@@ -1,8 +1,8 @@
 //! Tracks an input from its first sample to its last.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rangefuse_core::{Events, Sample, Site, session::Session};
+use rangefuse_core::{Estimate, Events, Sample, Site, session::Session};
 use rangefuse_io::{Input, LinkWriter, ReadError, ReadOptions, TrackFormat, TrackWriter};
 
 use crate::{
@@ -52,8 +52,7 @@ impl Track {
             Ok(())
         })?;
         if !has_position {
-            let cause = format!("`{}` found no position: too few anchors were heard", self.settings.method()?);
-            return Err(Error::unusable(&self.input, cause));
+            return self.settings.found_no_position(&self.input);
         }
         // Both are written out before either takes its place.
         let files = [Some(track.finish()?), links.map(LinkWriter::finish).transpose()?];
@@ -68,6 +67,29 @@ impl Settings {
         let stream = samples.iter().cloned().map(Ok);
         follow(self.session(site)?, stream, samples.len() as u64, &mut events, monitor, |_| Ok(()))?;
         Ok(events)
+    }
+
+    /// Tracks an input as [`Track`] does, but hands each estimate to `take`.
+    pub fn track_input(
+        &self,
+        path: &Path,
+        read: &ReadOptions,
+        monitor: &mut dyn Monitor,
+        mut take: impl FnMut(Estimate),
+    ) -> Result<(), Error> {
+        let input = Input::open(path, read)?;
+        input.notices().iter().for_each(|notice| monitor.notice(notice));
+        let (session, total, mut has_position) = (self.session(input.require_site()?)?, input.sample_count(), false);
+        follow(session, input, total, &mut Events::default(), monitor, |events| {
+            has_position |= !events.estimates.is_empty();
+            events.estimates.drain(..).for_each(&mut take);
+            Ok(())
+        })?;
+        if has_position { Ok(()) } else { self.found_no_position(path) }
+    }
+
+    fn found_no_position(&self, input: &Path) -> Result<(), Error> {
+        Err(Error::unusable(input, format!("`{}` found no position: too few anchors were heard", self.method()?)))
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Arguments {
     /// Tracks as CSV (t,x,y at least), JSON lines or TUM
     #[arg(required = true, value_name = "TRACK")]
     tracks: Vec<PathBuf>,
-    /// True positions (t,x,y), or a recording that has them
+    /// True positions (t,x,y), or a recording or bag that has them
     #[arg(long, value_name = "FILE")]
     truth: PathBuf,
     /// Print a line of JSON for each track

@@ -1,5 +1,6 @@
 //! A file for each command: its arguments, its help, and how its result is shown.
 
+mod completions;
 mod convert;
 mod demo;
 mod eval;
@@ -25,6 +26,7 @@ pub enum Command {
     Eval(eval::Arguments),
     Convert(convert::Arguments),
     Simulate(simulate::Arguments),
+    Completions(completions::Arguments),
 }
 
 impl Command {
@@ -36,6 +38,7 @@ impl Command {
             Self::Eval(arguments) => eval::run(arguments, terminal),
             Self::Convert(arguments) => convert::run(arguments, terminal),
             Self::Simulate(arguments) => simulate::run(arguments, terminal),
+            Self::Completions(arguments) => completions::run(arguments, terminal),
         }
     }
 }

@@ -8,10 +8,11 @@ use crate::{input_options::InputOptions, terminal::Terminal, tracker_options::Tr
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rangefuse track walk -o track.csv
+  rangefuse track serial.log -o track.csv
   rangefuse track ranges.csv --anchors anchors.csv --height 1.2 --smooth -o track.csv
   rangefuse track walk --model site.safetensors --format tum")]
 pub struct Arguments {
-    /// A recording's folder, or a file of ranges
+    /// A recording's folder, a device log, a table or a bag
     input: PathBuf,
     /// Where the track goes; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]

@@ -7,4 +7,4 @@ mod track;
 
 pub use output::{OutputDir, OutputFile};
 pub use recording::{RecordingWriter, write_anchors, write_recording};
-pub use track::{LinkWriter, TrackFormat, TrackWriter};
+pub use track::{LinkWriter, TrackFormat, TrackWriter, track_numbers};

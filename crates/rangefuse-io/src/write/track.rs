@@ -60,6 +60,11 @@ impl TrackFormat {
     }
 }
 
+/// A track's columns between `tag` and `status`.
+pub fn track_numbers(estimate: &Estimate) -> [(&'static str, Option<f64>); 11] {
+    numbers_of(estimate).map(|(name, value, _)| (name, value))
+}
+
 fn numbers_of(estimate: &Estimate) -> [(&'static str, Option<f64>, Push); 11] {
     let (velocity, covariance) = (estimate.velocity_xy_site_mps, &estimate.xy_covariance_m2);
     [
