@@ -25,8 +25,15 @@ from torch import Tensor
 from benchmarks.torch_direct import INPUT_WIDTHS, STEPS, Direct, ResidualBlock, our_tensors
 
 ROUNDS = 9
-# The job, its batch, and how often it is done in a row.
-CASES = [("train", 64, 3), ("train", 32, 3), ("infer", 1, 40), ("infer", 256, 3), ("step", 8, 2000)]
+# The job, the variant, the batch, and how often the job is done in a row.
+CASES = [
+    ("train", "xlstm", 64, 3),
+    ("train", "xlstm", 32, 3),
+    ("infer", "xlstm", 1, 40),
+    ("infer", "xlstm", 256, 3),
+    ("step", "xlstm", 8, 2000),
+    *(("train", variant, 64, 2) for variant in ["rnn", "transformer", "bilstm", "cnn-lstm"]),
+]
 
 
 @dataclass
@@ -68,9 +75,9 @@ def peak_megabytes(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
-def seeded_network(merged: bool) -> Direct:
+def seeded_network(variant: str, merged: bool) -> Direct:
     torch.manual_seed(0)
-    return Direct(merged)
+    return Direct(variant, merged)
 
 
 def torch_training(network: Direct, features: Tensor, positions: Tensor) -> Runner:
@@ -103,13 +110,13 @@ def onnx_inference(network: Direct, features: Tensor) -> Runner:
     return in_process(lambda: float(session.run(None, inputs)[0][0, 0]))
 
 
-def peers(job: str, features: Tensor, positions: Tensor) -> dict[str, Runner]:
+def peers(job: str, variant: str, features: Tensor, positions: Tensor) -> dict[str, Runner]:
     runners = {}
     for merged, note in [(False, ""), (True, ", merged")]:
         if job == "train":
-            runners[f"PyTorch{note}"] = torch_training(seeded_network(merged), features, positions)
+            runners[f"PyTorch{note}"] = torch_training(seeded_network(variant, merged), features, positions)
         elif job == "infer":
-            network = seeded_network(merged).eval()
+            network = seeded_network(variant, merged).eval()
             for block in [module for module in network.modules() if merged and isinstance(module, ResidualBlock)]:
                 block.fold()
             runners[f"PyTorch{note}"] = torch_inference(network, features)
@@ -137,18 +144,19 @@ def main() -> None:
     binary = build()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    tensors = our_tensors(seeded_network(merged=False))
-    features, positions = torch.randn(256, STEPS, sum(INPUT_WIDTHS)), torch.randn(256, 2)
-    tensors |= {"features": features, "positions": positions}
-    with tempfile.NamedTemporaryFile() as file:
-        save_file({name: tensor.detach().contiguous().clone() for name, tensor in tensors.items()}, file.name)
-        for job, batch, repeats in CASES:
-            print(f"{job}, batch {batch}")
-            command, environment = [binary, job, str(batch), file.name], {**os.environ, "RAYON_NUM_THREADS": "1"}
+    for job, variant, batch, repeats in CASES:
+        print(f"{job}, {variant}, batch {batch}")
+        tensors = our_tensors(seeded_network(variant, merged=False))
+        features, positions = torch.randn(batch, STEPS, sum(INPUT_WIDTHS)), torch.randn(batch, 2)
+        tensors |= {"features": features, "positions": positions}
+        with tempfile.NamedTemporaryFile() as file:
+            save_file({name: tensor.detach().contiguous().clone() for name, tensor in tensors.items()}, file.name)
+            command = [binary, job, variant, str(batch), file.name]
+            environment = {**os.environ, "RAYON_NUM_THREADS": "1"}
             with subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
             ) as process:
-                compare({"rangefuse": ours(process)} | peers(job, features[:batch], positions[:batch]), repeats)
+                compare({"rangefuse": ours(process)} | peers(job, variant, features, positions), repeats)
                 print(f"  rangefuse peaked at {peak_megabytes(process.pid):.0f} MB", flush=True)
 
 

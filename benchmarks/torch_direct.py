@@ -1,27 +1,35 @@
-"""`direct` at its default settings in PyTorch, on the official xLSTM blocks."""
+"""`direct` at its default settings in PyTorch, on the official xLSTM blocks or with another kind of branch."""
 
 import torch
+import xlstm
 from torch import Tensor, nn
 from torch.nn import functional
 
+from references.branches import Recurrent, Transformer, value
 from references.network import official_stack, stack_tensors
 
 STEPS = 4
 INPUT_WIDTHS = [40, 13, 9]
 KERNEL_SIZES = [3, 5, 7]
 GRID = 5
+BRANCH_WIDTHS = {"xlstm": 16, "rnn": 64, "transformer": 32, "bilstm": 24, "cnn-lstm": 32}
 
 
 class Branch(nn.Module):
-    def __init__(self, inputs: int, slstm_at: list[int], outputs: int) -> None:
+    def __init__(self, variant: str, inputs: int, slstm_at: list[int], outputs: int) -> None:
         super().__init__()
-        self.input = nn.Linear(inputs, 16)
-        self.xlstm = official_stack(16, 4, 5, slstm_at, STEPS)
-        self.output = nn.Conv1d(16, outputs, 4)
+        width = BRANCH_WIDTHS[variant]
+        self.input = nn.Linear(inputs, width)
+        if variant == "xlstm":
+            self.encoder = official_stack(width, 4, 5, slstm_at, STEPS)
+        else:
+            self.encoder = Transformer(width, 4, 80, STEPS) if variant == "transformer" else Recurrent(variant, width)
+            width = self.encoder.outputs
+        self.output = nn.Conv1d(width, outputs, 4)
 
     def forward(self, x: Tensor) -> Tensor:
         """From [batch, steps, channels] to [batch, channels, steps]."""
-        return self.output(functional.pad(self.xlstm(self.input(x)).transpose(1, 2), (3, 0)))
+        return self.output(functional.pad(self.encoder(self.input(x)).transpose(1, 2), (3, 0)))
 
 
 class ResidualBlock(nn.Module):
@@ -65,11 +73,11 @@ class Side(nn.Module):
 
 
 class Fusion(nn.Module):
-    def __init__(self, merged: bool) -> None:
+    def __init__(self, widths: list[int], merged: bool) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
             nn.ModuleDict({side: Side(*sizes, merged) for side in ("global", "local")})
-            for sizes in [(64, 64, 2), (64, 96, 3), (96, 128, 3)]
+            for sizes in zip([64, *widths], widths, [2, 3, 3])
         )
 
     def forward(self, global_: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,9 +99,9 @@ class CrossAttention(nn.Module):
 
 
 class TwoWayAttention(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.align_global, self.align_local = nn.Linear(128, 64), nn.Linear(128, 64)
+        self.align_global, self.align_local = nn.Linear(inputs, 64), nn.Linear(inputs, 64)
         self.global_to_local, self.local_to_global = CrossAttention(), CrossAttention()
         self.weights = nn.Parameter(torch.ones(2))
 
@@ -120,20 +128,21 @@ class Kan(nn.Module):
 
 
 class Direct(nn.Module):
-    def __init__(self, merged: bool) -> None:
+    def __init__(self, variant: str, merged: bool) -> None:
         super().__init__()
-        self.ranges = Branch(INPUT_WIDTHS[0], [1, 3], 64)
-        self.acceleration = Branch(INPUT_WIDTHS[1], [0, 2, 4], 32)
-        self.heading = Branch(INPUT_WIDTHS[2], [0, 2, 4], 32)
+        widths = [64, 64, 64] if variant == "transformer" else [64, 96, 128]
+        self.ranges = Branch(variant, INPUT_WIDTHS[0], [1, 3], 64)
+        self.acceleration = Branch(variant, INPUT_WIDTHS[1], [0, 2, 4], 32)
+        self.heading = Branch(variant, INPUT_WIDTHS[2], [0, 2, 4], 32)
         self.inertial = ResidualBlock(64, merged)
-        self.fusion = Fusion(merged)
-        self.attention = TwoWayAttention()
+        self.fusion = nn.ModuleDict({"residual": Fusion(widths, merged)})
+        self.attention = TwoWayAttention(widths[-1])
         self.head = nn.ModuleDict({"kan": Kan(128, 2)})
 
     def forward(self, features: Tensor) -> Tensor:
         ranges, acceleration, heading = features.split(INPUT_WIDTHS, 2)
         local = self.inertial(torch.cat([self.acceleration(acceleration), self.heading(heading)], 1))
-        global_, local = self.fusion(self.ranges(ranges), local)
+        global_, local = self.fusion["residual"](self.ranges(ranges), local)
         return self.head["kan"](self.attention(global_.transpose(1, 2), local.transpose(1, 2))[:, -1])
 
 
@@ -141,6 +150,10 @@ def our_tensors(module: nn.Module) -> dict[str, Tensor]:
     """The module's parameters under rangefuse's names and in its layouts."""
     if isinstance(module, nn.Linear | nn.Conv1d):
         return {"weight": torch.atleast_3d(module.weight).permute(2, 1, 0), "bias": module.bias}
+    if isinstance(module, Recurrent | Transformer):
+        return module.our_tensors(value)
+    if isinstance(module, xlstm.xLSTMBlockStack):
+        return {f"xlstm.{name}": tensor for name, tensor in stack_tensors(dict(module.named_parameters())).items()}
     if isinstance(module, ResidualBlock):
         return {
             "kernels": torch.cat([conv.weight.permute(2, 1, 0) for conv in module.convolutions]),
@@ -153,6 +166,5 @@ def our_tensors(module: nn.Module) -> dict[str, Tensor]:
         if name == "judge":
             tensors[name] = torch.cat([child.weight[0], child.bias])
         else:
-            inner = stack_tensors(dict(child.named_parameters())) if name == "xlstm" else our_tensors(child)
-            tensors |= {f"{name}.{key}": tensor for key, tensor in inner.items()}
+            tensors |= {f"{name}.{key}": tensor for key, tensor in our_tensors(child).items()}
     return tensors

@@ -1,4 +1,4 @@
-//! Our side of `benchmarks/network.py`, which starts it with a job and a file of weights and inputs.
+//! Our side of `benchmarks/network.py`, which starts it with a job, a variant, a batch size and a file of weights and inputs.
 //!
 //! For each number on standard input it does the job that many times and prints the first result, so that the script
 //! can time it in turn with the peers.
@@ -7,7 +7,7 @@ use std::{error::Error, io::stdin};
 
 use rangefuse_nn::{
     burn::tensor::{Device, TensorData},
-    direct::{DirectNetwork, FeatureSettings, NetworkSettings, Trainer, input_widths},
+    direct::{DirectNetwork, FeatureSettings, NetworkSettings, Trainer, Variant, input_widths},
     layers::{XlstmSettings, XlstmStack},
     parameters::{Init, NamedTensors, import},
 };
@@ -36,14 +36,16 @@ fn step_job(streams: usize, init: &mut Init) -> Job {
     Box::new(move || stack.step(x.clone(), &mut state, &streams).into_data().as_slice().expect("it is f32")[0])
 }
 
-fn job(name: &str, batch: usize, path: &str) -> Result<Job, Box<dyn Error>> {
+fn job(name: &str, variant: &str, batch: usize, path: &str) -> Result<Job, Box<dyn Error>> {
     let (mut init, widths, steps) =
         (Init::new(0, &Device::flex()), input_widths(ANCHORS), FeatureSettings::default().sequence);
     if name == "step" {
         return Ok(step_job(batch, &mut init));
     }
     let tensors = read_tensors(path)?;
-    let network = import(DirectNetwork::new(&NetworkSettings::default(), widths, steps, &mut init), &tensors)?;
+    let mut settings = NetworkSettings::default();
+    Variant::ALL.into_iter().find(|it| it.name() == variant).ok_or("no such variant")?.apply(&mut settings);
+    let network = import(DirectNetwork::new(&settings, widths, steps, &mut init), &tensors)?;
     let features = tensors["features"].as_slice::<f32>()?[..batch * steps * widths.iter().sum::<usize>()].to_vec();
     if name == "infer" {
         let network = network.folded();
@@ -59,11 +61,11 @@ fn job(name: &str, batch: usize, path: &str) -> Result<Job, Box<dyn Error>> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [_, name, batch, path] = &std::env::args().collect::<Vec<_>>()[..] else {
+    let [_, name, variant, batch, path] = &std::env::args().collect::<Vec<_>>()[..] else {
         eprintln!("run `python -m benchmarks.network` instead");
         return Ok(());
     };
-    let mut job = job(name, batch.parse()?, path)?;
+    let mut job = job(name, variant, batch.parse()?, path)?;
     for line in stdin().lines() {
         let results: Vec<_> = (0..line?.parse::<usize>()?).map(|_| job()).collect();
         println!("{}", results[0]);

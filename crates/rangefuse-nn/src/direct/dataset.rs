@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rangefuse_core::{Anchor, Reading, Recording, Sample, Site, TagId, Timestamp, TruthPath, TruthPoint, Vec3};
 
 use super::{
-    DirectSettings, TrainError,
+    DirectSettings, Part, TrainError,
     features::median,
     history::{History, Series},
     tracker::check_unmoved,
@@ -71,6 +71,10 @@ impl Dataset {
             }
             if instants.is_empty() {
                 return Err(TrainError::NoTruth { recording: index });
+            } else if settings.training.random_split {
+                let dealt = |part| instants.iter().filter(move |it| Part::at_random(settings, it.time) == part);
+                training.extend(dealt(Part::Training));
+                validation.extend(dealt(Part::Validation));
             } else if held_out == 0 {
                 let (kept, held) = split_by_time(instants, settings);
                 training.extend(kept);

@@ -41,7 +41,7 @@ impl FeatureSettings {
     }
 
     /// From the first frame of a sequence to its last.
-    pub(super) fn span_s(&self) -> f64 {
+    pub fn span_s(&self) -> f64 {
         (self.frames() - 1) as f64 * self.sample_period_s
     }
 }

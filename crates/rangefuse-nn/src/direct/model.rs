@@ -87,6 +87,11 @@ impl DirectModel {
         &self.0.stored.settings
     }
 
+    /// The floating-point operations on weights for one position.
+    pub fn flops(&self) -> usize {
+        self.0.network.flops()
+    }
+
     /// The anchors it was trained on.
     pub fn site(&self) -> &Site {
         &self.0.site

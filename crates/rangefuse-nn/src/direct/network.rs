@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     layers::{
-        AttentionSettings, Branch, BranchSettings, Encoder, Fusion, FusionSettings, Head, HeadSettings, ResidualBlock,
-        TwoWayAttention, XlstmSettings,
+        AnyFusion, AttentionSettings, Branch, BranchSettings, EncoderSettings, FusionSettings, FusionStrategy, Head,
+        HeadSettings, ResidualBlock, TwoWayAttention, XlstmSettings,
     },
     limits::Checked,
-    ops::scaled_concat,
+    ops::concat,
     parameters::Init,
 };
 
@@ -26,6 +26,7 @@ pub struct NetworkSettings {
     pub ranges: BranchSettings,
     pub acceleration: BranchSettings,
     pub heading: BranchSettings,
+    pub fusion_strategy: FusionStrategy,
     pub fusion: FusionSettings,
     pub attention: AttentionSettings,
     pub head: HeadSettings,
@@ -34,13 +35,14 @@ pub struct NetworkSettings {
 impl Default for NetworkSettings {
     fn default() -> Self {
         let branch = |slstm_at: &[usize], output_width| BranchSettings {
-            encoder: Encoder::Xlstm(XlstmSettings { slstm_at: slstm_at.to_vec(), ..XlstmSettings::default() }),
+            encoder: EncoderSettings::Xlstm(XlstmSettings { slstm_at: slstm_at.to_vec(), ..XlstmSettings::default() }),
             output_width,
         };
         Self {
             ranges: branch(&[1, 3], 64),
             acceleration: branch(&[0, 2, 4], 32),
             heading: branch(&[0, 2, 4], 32),
+            fusion_strategy: FusionStrategy::default(),
             fusion: FusionSettings::default(),
             attention: AttentionSettings::default(),
             head: HeadSettings::default(),
@@ -51,9 +53,15 @@ impl Default for NetworkSettings {
 impl NetworkSettings {
     pub fn check(&self) -> Checked {
         [&self.ranges, &self.acceleration, &self.heading].into_iter().try_for_each(BranchSettings::check)?;
+        self.fusion_strategy.check(self.side_widths())?;
         self.fusion.check()?;
         self.attention.check()?;
         self.head.check()
+    }
+
+    /// Of the global (UWB) and local (IMU) features.
+    fn side_widths(&self) -> [usize; 2] {
+        [self.ranges.output_width, self.acceleration.output_width + self.heading.output_width]
     }
 }
 
@@ -63,7 +71,7 @@ pub struct DirectNetwork {
     acceleration: Branch,
     heading: Branch,
     inertial: ResidualBlock,
-    fusion: Fusion,
+    fusion: AnyFusion,
     attention: TwoWayAttention,
     head: Head,
     #[module(skip)]
@@ -76,14 +84,18 @@ pub struct DirectNetwork {
 impl DirectNetwork {
     /// `input_widths` are those of the range, acceleration and heading features of each of the `steps` windows.
     pub fn new(settings: &NetworkSettings, input_widths: [usize; 3], steps: usize, init: &mut Init) -> Self {
-        let widths = [settings.ranges.output_width, settings.acceleration.output_width + settings.heading.output_width];
+        let (widths, strategy) = (settings.side_widths(), settings.fusion_strategy);
         Self {
             ranges: Branch::new(&settings.ranges, input_widths[0], init),
             acceleration: Branch::new(&settings.acceleration, input_widths[1], init),
             heading: Branch::new(&settings.heading, input_widths[2], init),
             inertial: ResidualBlock::new(widths[1], &settings.fusion.kernel_sizes, init),
-            fusion: Fusion::new(&settings.fusion, widths, init),
-            attention: TwoWayAttention::new(&settings.attention, settings.fusion.output_widths(widths), init),
+            fusion: AnyFusion::new(strategy, &settings.fusion, widths, init),
+            attention: TwoWayAttention::new(
+                &settings.attention,
+                strategy.output_widths(&settings.fusion, widths),
+                init,
+            ),
             head: Head::new(&settings.head, settings.attention.output_width(), 2, init),
             input_widths,
             steps,
@@ -93,8 +105,7 @@ impl DirectNetwork {
 
     /// The scaled position at the last step, `[1, batch, 2]`.
     pub fn forward(&self, [ranges, acceleration, heading]: [Tensor<3>; 3]) -> Tensor<3> {
-        let unscaled = Tensor::ones([2], (&self.device, ranges.dtype()));
-        let inertial = scaled_concat(self.acceleration.forward(acceleration), self.heading.forward(heading), unscaled);
+        let inertial = concat(self.acceleration.forward(acceleration), self.heading.forward(heading));
         let (global, local) = self.fusion.forward(self.ranges.forward(ranges), self.inertial.forward(inertial));
         self.head.forward(self.attention.forward(global, local).narrow(0, self.steps - 1, 1))
     }
@@ -127,6 +138,13 @@ impl DirectNetwork {
         } else {
             features.chunks(job_len).flat_map(job).collect()
         }
+    }
+
+    /// For one position, as the network is published: a multiplication and an addition for each weight at each step
+    /// where it is used. Activations, attention scores and the mLSTM's memory have no weights, and are not counted.
+    pub(super) fn flops(&self) -> usize {
+        let head = self.head.num_params();
+        2 * ((self.num_params() - head) * self.steps + head)
     }
 
     /// The network for inference, with each residual block as one convolution.

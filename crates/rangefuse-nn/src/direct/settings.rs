@@ -30,7 +30,9 @@ pub struct TrainingSettings {
     pub validation_share: f64,
     /// If not 0, this many of the last recordings are held out instead.
     pub validation_recordings: usize,
-    /// The validations without a new best after which training winds down. There are 25 in a full run.
+    /// Deals out the instants at random instead, as the paper does. This leaks: see [`Part`](super::Part).
+    pub random_split: bool,
+    /// The validations without a new best after which training winds down. There are up to 25 in a run.
     pub patience: usize,
     /// Whether the device's heading has the same zero in every recording, as a compass's does.
     pub heading_is_absolute: bool,
@@ -47,6 +49,7 @@ impl Default for TrainingSettings {
             simulated_share: 0.85,
             validation_share: 0.15,
             validation_recordings: 0,
+            random_split: false,
             patience: 8,
             heading_is_absolute: false,
         }

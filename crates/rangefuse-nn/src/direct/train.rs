@@ -25,6 +25,8 @@ use crate::{
 };
 
 const VALIDATIONS: usize = 25;
+/// More frequent validations would cost a short run more than its training.
+const LEAST_STEPS_A_VALIDATION: usize = 50;
 const SCALING_SEQUENCES: usize = 1024;
 const MAX_PARAMETERS: usize = 200_000_000;
 const MAX_GRADIENT_NORM: f32 = 1.0;
@@ -126,6 +128,7 @@ pub fn train_direct(
         (Trainer::new(network), Schedule::new(training.steps, training.learning_rate as f32));
     let mut progress = Progress { step: 0, total_steps: training.steps, training_mse_m2: 0.0, validation_mse_m2: None };
     let (mut best, mut best_score_m2, mut checks_since_best, mut interrupted) = (None, f64::INFINITY, 0, false);
+    let steps_a_validation = training.steps.div_ceil(VALIDATIONS).max(LEAST_STEPS_A_VALIDATION);
     while !interrupted && let Some(rate) = schedule.next() {
         let batch = Batch::new((0..training.batch).map(|_| sampler.draw()), &settings.features).scaled(&scaling);
         let positions: Vec<_> = batch.positions_site_m.iter().map(|&xy| scaling.scale_position(xy)).collect();
@@ -137,7 +140,7 @@ pub fn train_direct(
         interrupted = observer(&progress).is_break();
 
         let is_last = interrupted || progress.step == progress.total_steps;
-        if is_last || progress.step.is_multiple_of(training.steps.div_ceil(VALIDATIONS)) {
+        if is_last || progress.step.is_multiple_of(steps_a_validation) {
             let [recorded_m2, simulated_m2] = validation.mean_squares_m2(&trainer.network.folded());
             progress.validation_mse_m2 = Some(recorded_m2);
             checks_since_best += 1;

@@ -74,6 +74,12 @@ impl Kernel for Exchange {
     }
 }
 
+/// Sets the channels of `first` and `second` side by side.
+pub fn concat(first: Tensor<3>, second: Tensor<3>) -> Tensor<3> {
+    let unscaled = Tensor::ones([2], (&first.device().without_autodiff(), first.dtype()));
+    scaled_concat(first, second, unscaled)
+}
+
 /// Sets the channels of `first` and `second` side by side, each multiplied by its own of the two `scales`.
 pub fn scaled_concat(first: Tensor<3>, second: Tensor<3>, scales: Tensor<1>) -> Tensor<3> {
     let ([steps, batch, first_width], [.., second_width]) = (first.dims(), second.dims());

@@ -12,7 +12,7 @@ const CORNER_M: Vec2 = Vec2::new(500_000.0, 4_000_000.0);
 
 pub fn small_settings() -> DirectSettings {
     let xlstm = XlstmSettings { blocks: 2, slstm_at: vec![1], inner_multiple: 16, ..Default::default() };
-    let branch = BranchSettings { encoder: Encoder::Xlstm(xlstm), output_width: 16 };
+    let branch = BranchSettings { encoder: EncoderSettings::Xlstm(xlstm), output_width: 16 };
     let mut settings = DirectSettings::default();
     let network = &mut settings.network;
     [network.ranges, network.acceleration, network.heading] = [(); 3].map(|()| branch.clone());
@@ -146,6 +146,35 @@ fn trains_on_several_tags_and_validates_on_a_recording() {
     // A model that has learnt nothing answers the middle of the site, about 100 m from this held-out walk.
     let (_, summary) = train(&[both, walk(Vec2::new(104.0, 3.0), 5.0, "")], &settings).unwrap();
     assert!((summary.validation_mean_error_m - 100.0).abs() < 5.0, "{summary:?}");
+}
+
+#[test]
+fn the_random_split_has_the_papers_shares_and_never_learns_from_its_test_part() {
+    let mut settings = small_settings();
+    let training = &mut settings.training;
+    (training.steps, training.random_split, training.simulated_share) = (2, true, 0.0);
+    let part = |time| direct::Part::at_random(&settings, time);
+    let parts: Vec<_> = (-5000..5000).map(|frame| part(Timestamp::from_nanos(frame * 60_000_000))).collect();
+    for (part, expected) in [(direct::Part::Training, 6400), (direct::Part::Validation, 1600)] {
+        assert!(parts.iter().filter(|&&it| it == part).count().abs_diff(expected) < 150);
+    }
+
+    let mut recording = other_walk();
+    let (truth, times) = (TruthPath::new(recording.truth.clone()), recording.samples.iter().map(|it| it.time));
+    let point = |time| Some(TruthPoint { time, xy_site_m: truth.xy_site_m(time)?, ..truth.points()[0].clone() });
+    recording.truth = times.filter_map(point).map(|point| TruthPoint { z_site_m: Some(1.0), ..point }).collect();
+    let weights_with_wrong = |wrong: Option<direct::Part>| {
+        let mut recording = recording.clone();
+        recording
+            .truth
+            .iter_mut()
+            .filter(|it| Some(part(it.time)) == wrong)
+            .for_each(|it| it.xy_site_m.x += it.time.seconds());
+        train(&[recording], &settings).unwrap().0.to_file().tensors
+    };
+    let weights = weights_with_wrong(None);
+    assert!(weights == weights_with_wrong(Some(direct::Part::Test)));
+    assert!(weights != weights_with_wrong(Some(direct::Part::Training)));
 }
 
 fn with_anchors(recording: Recording, change: impl FnOnce(&mut Vec<Anchor>)) -> Recording {

@@ -111,6 +111,18 @@ fn scans() {
 }
 
 #[test]
+fn recurrences() {
+    for [steps, batch, heads, size] in SIZES {
+        for (cell, backwards) in [(Cell::Elman, false), (Cell::Elman, true), (Cell::Lstm, false), (Cell::Lstm, true)] {
+            let (width, all) = (heads * size, cell.gates() * heads * size);
+            assert_forms_agree([[steps, batch, all], [1, width, all]], |[x, weight]| {
+                recurrence(cell, x, weight * 0.2, backwards)
+            });
+        }
+    }
+}
+
+#[test]
 fn attention_and_splines() {
     for [steps, batch, heads, size] in SIZES {
         let (width, x) = (heads * size, [steps, batch, heads * size]);

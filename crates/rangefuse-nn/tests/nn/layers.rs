@@ -3,7 +3,7 @@ use rangefuse_nn::{
         module::{Module, ModuleMapper, Param},
         tensor::{DType, Tensor},
     },
-    direct::{DirectNetwork, NetworkSettings, input_widths},
+    direct::{DirectNetwork, NetworkSettings, Variant, input_widths},
     layers::{AttentionSettings, Linear, ResidualBlock, TwoWayAttention, XlstmSettings, XlstmStack},
     parameters::export,
     training::{Adam, Schedule},
@@ -22,6 +22,21 @@ fn default_network_has_the_papers_size() {
     }
 }
 
+#[test]
+fn variants_have_the_papers_sizes() {
+    let parameters = |variant: Variant| {
+        let mut settings = NetworkSettings::default();
+        variant.apply(&mut settings);
+        assert_eq!(Variant::can_start_from(&settings), variant == Variant::Xlstm);
+        DirectNetwork::new(&settings, input_widths(4), 4, &mut init(0)).num_params() as f64
+    };
+    let found = Variant::ALL.map(parameters);
+    for (found, expected) in found.into_iter().zip([2.84e6, 2.84e6, 1.23e6, 2.85e6, 2.85e6]) {
+        assert!((found / expected - 1.0).abs() < 0.01, "{found} for {expected}");
+    }
+    assert!((parameters(Variant::DenseHead) - parameters(Variant::Xlstm)).abs() < 100.0);
+}
+
 /// The path that a GPU takes, here in `f64` on the CPU.
 #[test]
 fn whole_network_agrees_in_tensor_form() {
@@ -31,8 +46,11 @@ fn whole_network_agrees_in_tensor_form() {
             Param::from_tensor(parameter.val().cast(self.0))
         }
     }
-    let [found, expected] = [DType::F32, DType::F64].map(|dtype| {
-        let network = DirectNetwork::new(&small_settings().network, input_widths(3), 4, &mut init(1));
+    let results = |variant: Variant, dtype| {
+        let mut settings = small_settings().network;
+        settings.ranges.output_width = 32;
+        variant.apply(&mut settings);
+        let network = DirectNetwork::new(&settings, input_widths(3), 4, &mut init(1));
         let network = network.map(&mut Cast(dtype)).train();
         let inputs = input_widths(3).map(|width| random(width as u64, [4, 5, width]).cast(dtype));
         let trained = network.forward(inputs.clone().map(Tensor::autodiff));
@@ -41,9 +59,12 @@ fn whole_network_agrees_in_tensor_form() {
         let mut results = gradients(network, &source);
         results.extend(outputs.map(|(name, output)| (name.to_owned(), output.into_data())));
         results
-    });
-    for (name, found) in found {
-        assert_close(found, expected[&name].clone(), 1e-4, &name);
+    };
+    for variant in Variant::ALL {
+        let expected = results(variant, DType::F64);
+        for (name, found) in results(variant, DType::F32) {
+            assert_close(found, expected[&name].clone(), 1e-4, &format!("{variant:?}: {name}"));
+        }
     }
 }
 

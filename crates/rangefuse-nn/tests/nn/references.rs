@@ -1,11 +1,11 @@
-//! Against the `xlstm` package and SciPy. `references/network.py` makes the vectors.
+//! Against the `xlstm` package, PyTorch and SciPy. `references/network.py` and `branches.py` make the vectors.
 
 use rangefuse_nn::{
     burn::{
         module::Module,
         tensor::{Device, Tensor, TensorData},
     },
-    layers::{Kan, XlstmSettings, XlstmStack},
+    layers::{Encoder, EncoderSettings, Kan, RecurrentSettings, TransformerSettings, XlstmSettings, XlstmStack},
     ops::with_instruction_set,
     parameters::{NamedTensors, import},
 };
@@ -32,21 +32,45 @@ fn stacks() -> impl Iterator<Item = (XlstmStack, NamedTensors)> {
     })
 }
 
+fn assert_outputs_and_gradients_match<M: Module>(
+    module: &M,
+    forward: fn(&M, Tensor<3>) -> Tensor<3>,
+    vectors: &NamedTensors,
+) {
+    for set in INSTRUCTION_SETS {
+        let (module, x) = (module.clone().train(), sequence(vectors, "x").autodiff().require_grad());
+        let (y, source) = with_instruction_set(set, || {
+            let y = forward(&module, x.clone());
+            (y.clone(), (y * sequence(vectors, "gradient.y").autodiff()).sum().backward())
+        });
+        assert_close(y.into_data(), vectors["y"].clone(), 1e-4, "y");
+        let x_gradient = ("x".to_owned(), x.grad(&source).unwrap().into_data());
+        for (name, gradient) in gradients(module, &source).into_iter().chain([x_gradient]) {
+            assert_close(gradient, vectors[&format!("gradient.{name}")].clone(), 1e-4, &name);
+        }
+    }
+}
+
 #[test]
 fn xlstm_outputs_and_gradients_match_the_package() {
-    for set in INSTRUCTION_SETS {
-        for (stack, vectors) in stacks() {
-            let (stack, x) = (stack.train(), sequence(&vectors, "x").autodiff().require_grad());
-            let (y, source) = with_instruction_set(set, || {
-                let y = stack.forward(x.clone());
-                (y.clone(), (y * sequence(&vectors, "gradient.y").autodiff()).sum().backward())
-            });
-            assert_close(y.into_data(), vectors["y"].clone(), 1e-4, "y");
-            let x_gradient = ("x".to_owned(), x.grad(&source).unwrap().into_data());
-            for (name, gradient) in gradients(stack, &source).into_iter().chain([x_gradient]) {
-                assert_close(gradient, vectors[&format!("gradient.{name}")].clone(), 1e-4, &name);
-            }
-        }
+    for (stack, vectors) in stacks() {
+        assert_outputs_and_gradients_match(&stack, XlstmStack::forward, &vectors);
+    }
+}
+
+#[test]
+fn other_branches_match_pytorch() {
+    let stack = RecurrentSettings { width: 6, layers: 2 };
+    let transformer = TransformerSettings { width: 6, layers: 2, heads: 2, feed_forward_width: 10 };
+    for (name, settings) in [
+        ("rnn", EncoderSettings::Rnn(stack)),
+        ("transformer", EncoderSettings::Transformer(transformer)),
+        ("bilstm", EncoderSettings::Bilstm(stack)),
+        ("cnn-lstm", EncoderSettings::CnnLstm(stack)),
+    ] {
+        let vectors = vectors(name);
+        let encoder = import(Encoder::new(&settings, &mut init(0)), &vectors).unwrap();
+        assert_outputs_and_gradients_match(&encoder, Encoder::forward, &vectors);
     }
 }
 
