@@ -3,3 +3,4 @@
 pub mod metrics;
 pub mod report;
 pub mod sim;
+pub mod study;

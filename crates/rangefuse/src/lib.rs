@@ -30,19 +30,25 @@
 
 mod convert;
 mod demo;
+mod direct_settings;
 mod error;
 mod evaluate;
+mod experiment;
 mod method;
 mod model;
 mod monitor;
 mod output;
 mod settings;
 mod simulate;
+mod study;
 mod track;
 mod train;
+mod tune;
+mod workers;
 
 pub use convert::Convert;
 pub use demo::Demo;
+pub use direct_settings::read_direct_settings;
 pub use error::Error;
 pub use evaluate::{Evaluate, Score};
 pub use method::Method;
@@ -54,9 +60,11 @@ pub use rangefuse_core::{
     session::{Session, SessionSettings},
 };
 pub use rangefuse_io as io;
-pub use rangefuse_lab::{metrics, report, sim};
-pub use rangefuse_nn::{Processor as Device, TrainSummary};
+pub use rangefuse_lab::{metrics, report, sim, study as tables};
+pub use rangefuse_nn::{DirectSettings, Processor as Device, TrainSummary, direct::Variant};
 pub use settings::Settings;
 pub use simulate::{SceneSource, Simulate};
+pub use study::{Study, StudyTable};
 pub use track::Track;
 pub use train::{Train, Training};
+pub use tune::{Tune, Tuned};

@@ -3,10 +3,10 @@
 use std::{io::Write, ops::ControlFlow, path::PathBuf};
 
 use rangefuse_core::Recording;
-use rangefuse_io::{Input, ReadOptions};
+use rangefuse_io::ReadOptions;
 use rangefuse_nn::{DirectSettings, TrainError, TrainSummary, train_direct};
 
-use crate::{Device, Error, Method, Monitor, Progress, output, settings::check_height};
+use crate::{Device, Error, Method, Monitor, Progress, experiment::read_recordings, output, settings::check_height};
 
 /// How to train.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,12 +19,21 @@ pub struct Training {
     pub seed: u64,
     /// The most optimiser steps, in place of the method's own number.
     pub steps: Option<usize>,
+    /// For `direct` alone. The seed above replaces the one in these, as do a height and steps that are given.
+    pub direct: Option<DirectSettings>,
     pub device: Device,
 }
 
 impl Default for Training {
     fn default() -> Self {
-        Self { method: Method::TRAINABLE[0], height_m: None, seed: 0, steps: None, device: Device::default() }
+        Self {
+            method: Method::TRAINABLE[0],
+            height_m: None,
+            seed: 0,
+            steps: None,
+            direct: None,
+            device: Device::default(),
+        }
     }
 }
 
@@ -39,14 +48,8 @@ pub struct Train {
 
 impl Train {
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<TrainSummary, Error> {
-        let (mut recordings, mut files) = (Vec::new(), Vec::new());
-        for path in &self.inputs {
-            let input = Input::open(path, &self.read)?;
-            input.notices().iter().for_each(|notice| monitor.notice(notice));
-            input.require_site()?;
-            files.extend(input.files());
-            recordings.push(input.into_recording()?);
-        }
+        let mut files = Vec::new();
+        let recordings = read_recordings(&self.inputs, &self.read, &mut files, monitor)?;
         // Opened first, so that no training is lost to a mistyped folder.
         let mut file = output::create(&self.output, &files, monitor)?;
         let (model, summary) = self.training.fit(&recordings, &self.inputs, monitor)?;
@@ -65,6 +68,9 @@ impl Training {
         monitor: &mut dyn Monitor,
     ) -> Result<(Vec<u8>, TrainSummary), Error> {
         check_height(self.height_m)?;
+        if self.direct.is_some() && self.method != Method::Direct {
+            return Err(Error::Settings("--settings and --variant are for `direct`: add --method direct".to_owned()));
+        }
         let observer = |progress: &rangefuse_nn::Progress| observe(progress, monitor);
         match self.method {
             Method::Direct => {
@@ -77,9 +83,9 @@ impl Training {
     }
 
     fn direct_settings(&self) -> DirectSettings {
-        let mut settings = DirectSettings::default();
+        let mut settings = self.direct.clone().unwrap_or_default();
         let training = &mut settings.training;
-        (training.seed, training.height_m) = (self.seed, self.height_m);
+        (training.seed, training.height_m) = (self.seed, self.height_m.or(training.height_m));
         training.steps = self.steps.unwrap_or(training.steps);
         settings
     }
@@ -93,7 +99,7 @@ fn observe(progress: &rangefuse_nn::Progress, monitor: &mut dyn Monitor) -> Cont
     if monitor.should_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
-fn named(error: TrainError, paths: &[PathBuf]) -> Error {
+pub(crate) fn named(error: TrainError, paths: &[PathBuf]) -> Error {
     match (&error, paths) {
         (TrainError::NoTruth { recording } | TrainError::OtherSite { recording, .. }, _) => {
             Error::unusable(&paths[*recording], error)

@@ -5,8 +5,10 @@ mod convert;
 mod demo;
 mod eval;
 mod simulate;
+mod study;
 mod track;
 mod train;
+mod tune;
 
 use std::path::PathBuf;
 
@@ -26,6 +28,8 @@ pub enum Command {
     Eval(eval::Arguments),
     Convert(convert::Arguments),
     Simulate(simulate::Arguments),
+    Study(study::Arguments),
+    Tune(tune::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -38,6 +42,8 @@ impl Command {
             Self::Eval(arguments) => eval::run(arguments, terminal),
             Self::Convert(arguments) => convert::run(arguments, terminal),
             Self::Simulate(arguments) => simulate::run(arguments, terminal),
+            Self::Study(arguments) => study::run(arguments, terminal),
+            Self::Tune(arguments) => tune::run(arguments, terminal),
             Self::Completions(arguments) => completions::run(arguments, terminal),
         }
     }

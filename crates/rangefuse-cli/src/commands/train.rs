@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use rangefuse::{Error, Method, Train, Training};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rangefuse::{Error, Method, Train, Training, Variant, read_direct_settings};
 
 use super::file_not_stdout;
 use crate::{
@@ -25,21 +26,37 @@ pub struct Arguments {
     #[arg(long, value_parser = methods(&Method::TRAINABLE), ignore_case = true)]
     #[arg(default_value_t = Training::default().method)]
     method: Method,
-    /// The same seed and inputs give the same model
-    #[arg(long, value_name = "N", default_value_t = Training::default().seed)]
-    seed: u64,
+    /// The same seed and inputs give the same model [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// The most training steps, in place of the method's own number
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
+    /// The settings of `direct` in TOML, as `rangefuse tune` writes them
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// One of the networks that the paper compares `direct` with
+    #[arg(long, value_parser = variants())]
+    variant: Option<Variant>,
     #[command(flatten)]
     shared: MethodOptions,
     #[command(flatten)]
     read: InputOptions,
 }
 
+fn variants() -> impl TypedValueParser<Value = Variant> {
+    let named = |name: String| Variant::ALL.into_iter().find(|it| it.name() == name).ok_or("no such variant");
+    PossibleValuesParser::new(Variant::ALL.map(Variant::name)).try_map(named)
+}
+
 pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
-    let Arguments { inputs, output, method, seed, steps, shared, read } = arguments;
-    let training = Training { method, height_m: shared.height, seed, steps, device: shared.device() };
+    let Arguments { inputs, output, method, seed, steps, settings, variant, shared, read } = arguments;
+    let mut direct = settings.as_deref().map(read_direct_settings).transpose()?;
+    if let Some(variant) = variant {
+        variant.apply(&mut direct.get_or_insert_default().network);
+    }
+    let seed = seed.or(direct.as_ref().map(|direct| direct.training.seed)).unwrap_or(Training::default().seed);
+    let training = Training { method, height_m: shared.height, seed, steps, direct, device: shared.device() };
     let train = Train { inputs, read: read.read_options(), training, output };
     let trained = train.run(terminal)?;
     if trained.interrupted {

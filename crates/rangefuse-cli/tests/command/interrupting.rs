@@ -34,6 +34,15 @@ fn interrupted_training_keeps_a_model_that_tracks() {
 }
 
 #[test]
+fn an_interrupted_study_keeps_no_half_trained_run() {
+    let scratch = Scratch::with_walk(20);
+    let output = interrupt(&scratch, "study walk --only head --steps 1000000 -o study", "INT");
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(130) && said.contains("resumes"), "{said}");
+    assert!(scratch.path("study/runs").read_dir().unwrap().next().is_none() && output.stdout.is_empty());
+}
+
+#[test]
 fn other_interrupted_commands_leave_nothing_behind() {
     let scratch = Scratch::new();
     for arguments in ["simulate hall --duration 2000000 -o long", "demo --steps 1000000"] {

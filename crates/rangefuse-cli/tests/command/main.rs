@@ -7,5 +7,7 @@ mod evaluating;
 mod interrupting;
 mod real_recordings;
 mod scratch;
+mod studying;
 mod tracking;
 mod training;
+mod tuning;

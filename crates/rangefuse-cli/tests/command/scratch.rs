@@ -9,6 +9,18 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// For `direct`: all the paper's parts, but quick to train.
+pub const SMALL_SETTINGS: &str = r#"
+features = { sequence = 2 }
+training = { steps = 4, batch = 8, simulated_share = 0.1 }
+[network]
+ranges = { output_width = 8, encoder = { kind = "xlstm", width = 8, blocks = 1, slstm_at = [], inner_multiple = 8 } }
+acceleration = { output_width = 4, encoder = { kind = "xlstm", width = 4, blocks = 1, slstm_at = [0], inner_multiple = 8 } }
+heading = { output_width = 4, encoder = { kind = "xlstm", width = 4, blocks = 1, slstm_at = [0], inner_multiple = 8 } }
+fusion = { stages = [{ width = 8, blocks = 1 }] }
+attention = { width = 8 }
+"#;
+
 pub struct Scratch(TempDir);
 
 impl Scratch {

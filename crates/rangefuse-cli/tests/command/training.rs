@@ -1,6 +1,6 @@
 //! `train`, and tracking with its model.
 
-use crate::scratch::{Scratch, set_cell, time_of};
+use crate::scratch::{SMALL_SETTINGS, Scratch, set_cell, time_of};
 
 #[test]
 fn the_seed_decides_the_model() {
@@ -34,4 +34,32 @@ fn a_model_implies_its_method_is_causal_and_knows_its_anchors() {
     };
     scratch.ok(with_first_anchor_moved(0.003));
     scratch.refuses(with_first_anchor_moved(2.0), &["model:", "A1"]);
+}
+
+#[test]
+fn every_variant_trains_and_tracks() {
+    let scratch = Scratch::with_walk(20);
+    scratch.ok("simulate hall --duration 1 -o short");
+    scratch.write("small.toml", SMALL_SETTINGS);
+    let variants = "xlstm rnn transformer bilstm cnn-lstm single-scale fixed-attention alpha-zero beta-zero \
+                    concatenation mean cross-attention dense-head";
+    let track = |variant| {
+        scratch.ok(&format!("train walk --method direct --settings small.toml --variant {variant} -o model"));
+        scratch.ok("track short --model model")
+    };
+    let tracks: std::collections::BTreeSet<_> = variants.split(' ').map(track).collect();
+    assert_eq!(tracks.len(), 13);
+}
+
+#[test]
+fn bad_settings_are_refused_with_their_place() {
+    let scratch = Scratch::with_walk(20);
+    for (text, words) in [
+        ("[training]\nstep = 5", ["bad.toml", "line 2", "`step`"]),
+        ("[features]\nwindow = 0", ["bad.toml", "`window` is 0", "1 to 64"]),
+        ("[training]\nrandom_split = true", ["bad.toml", "leaks", "study"]),
+    ] {
+        scratch.write("bad.toml", text);
+        scratch.refuses("train walk --method direct --settings bad.toml -o model", &words);
+    }
 }

@@ -13,7 +13,7 @@ mod smoother;
 mod tests;
 mod tracker;
 
-pub use smoothed_ranges::SmoothedRanges;
+pub use smoothed_ranges::{SmoothedRanges, smooth_ranges};
 pub use smoother::BaselineSmoother;
 pub use tracker::Baseline;
 

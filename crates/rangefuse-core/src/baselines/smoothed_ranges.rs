@@ -51,13 +51,21 @@ impl Tracker for SmoothedRanges<Box<dyn Tracker>> {
 
 impl Smoother for SmoothedRanges<Arc<dyn Smoother>> {
     fn smooth(&self, samples: &[Sample], times: &[Timestamp]) -> Vec<Estimate> {
-        let (mut links, mut samples) = (Links::default(), samples.to_vec());
-        for sample in &mut samples {
-            if let Reading::Range(range) = &mut sample.reading {
-                range.range_m = links.smooth(sample.time, range);
-            }
-        }
+        let mut samples = samples.to_vec();
+        smooth_ranges(&mut samples);
         self.inner.smooth(&samples, times)
+    }
+}
+
+/// Smooths the ranges of any tags, causally. `samples` are in time order; failed ranges stay as they are.
+pub fn smooth_ranges(samples: &mut [Sample]) {
+    let mut links_by_tag = FxHashMap::<_, Links>::default();
+    for Sample { time, tag, reading } in samples {
+        if let Reading::Range(range) = reading
+            && !range.is_failed()
+        {
+            range.range_m = links_by_tag.entry(tag.clone()).or_default().smooth(*time, range);
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod errors;
 mod links;
 mod map;
 mod path;
+pub mod study;
 
 use askama::Template;
 use rangefuse_core::{LinkReport, Site};

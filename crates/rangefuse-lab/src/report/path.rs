@@ -45,6 +45,18 @@ impl Path {
         self.steps.len()
     }
 
+    /// The path data for a box of the given width and height.
+    pub fn in_box(&self, size: &[f64; 2]) -> String {
+        let mut pen = [0; 2];
+        let step = |step: &Step| {
+            let (Step::Move(by) | Step::Line(by)) = step;
+            pen = [pen[0] + by[0], pen[1] + by[1]];
+            let [x, y] = [0, 1].map(|axis| f64::from(pen[axis]) / SIDE * size[axis]);
+            format!("{}{x:.1} {y:.1}", if matches!(step, Step::Move(_)) { 'M' } else { 'L' })
+        };
+        self.steps.iter().map(step).collect()
+    }
+
     fn advance(&mut self, [x, y]: [f64; 2]) -> [i32; 2] {
         let to = [x, 1.0 - y].map(|share| (share.clamp(-FARTHEST_SHARE, FARTHEST_SHARE) * SIDE).round() as i32);
         let from = std::mem::replace(&mut self.pen, to);
