@@ -13,6 +13,7 @@ mod sample;
 pub mod session;
 mod site;
 pub mod site_model;
+pub mod survey;
 mod time;
 mod tracker;
 mod truth;

@@ -49,6 +49,10 @@ impl Site {
         &self.anchors
     }
 
+    pub fn positions_m(&self) -> Vec<Vec3> {
+        self.anchors.iter().map(|anchor| anchor.position_site_m).collect()
+    }
+
     /// The anchor's place in [`Site::anchors`].
     pub fn index_of(&self, id: &str) -> Option<usize> {
         self.index_by_id.get(id).copied()

@@ -98,23 +98,31 @@ impl Input {
 
     /// The rest of the samples, and the truth. Stretches after a restart of the clock are moved to follow each other.
     pub fn into_recording(mut self) -> Result<Recording, ReadError> {
-        const PAUSE_S: f64 = 60.0;
         let truth = self.truth()?;
-        let mut samples: Vec<Sample> = Vec::with_capacity(self.sample_count() as usize);
-        let (mut current, mut shift_nanos) = (0, 0);
-        while let Some((stretch, mut sample)) = self.next_placed()? {
-            if let Some(last) = samples.last().filter(|_| stretch != current) {
-                if !truth.is_empty() {
-                    let cause = "the clock restarts, so the truth cannot be matched to the samples; split it there";
-                    return Err(ReadError::in_file(&self.plan.path, cause));
-                }
-                shift_nanos = last.time.plus_seconds(PAUSE_S).nanos().saturating_sub(sample.time.nanos());
-            }
-            current = stretch;
-            sample.time = Timestamp::from_nanos(sample.time.nanos().saturating_add(shift_nanos));
-            samples.push(sample);
+        let (samples, has_restarted) = self.samples_in_a_row(usize::MAX)?;
+        if has_restarted && !truth.is_empty() {
+            let cause = "the clock restarts, so the truth cannot be matched to the samples; split it there";
+            return Err(ReadError::in_file(&self.plan.path, cause));
         }
         Ok(Recording { site: self.summary.site.unwrap_or_default(), samples, truth })
+    }
+
+    /// Up to `most` samples, and whether a stretch after a restart of the clock was moved to follow the one before.
+    pub fn samples_in_a_row(&mut self, most: usize) -> Result<(Vec<Sample>, bool), ReadError> {
+        const PAUSE_S: f64 = 60.0;
+        let mut samples: Vec<Sample> = Vec::with_capacity(most.min(self.sample_count() as usize));
+        let (mut current, mut shift_nanos) = (0, None);
+        while samples.len() < most
+            && let Some((stretch, mut sample)) = self.next_placed()?
+        {
+            if let Some(last) = samples.last().filter(|_| stretch != current) {
+                shift_nanos = Some(last.time.plus_seconds(PAUSE_S).nanos().saturating_sub(sample.time.nanos()));
+            }
+            current = stretch;
+            sample.time = Timestamp::from_nanos(sample.time.nanos().saturating_add(shift_nanos.unwrap_or(0)));
+            samples.push(sample);
+        }
+        Ok((samples, shift_nanos.is_some()))
     }
 
     #[inline]

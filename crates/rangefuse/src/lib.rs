@@ -28,8 +28,10 @@
 //! Each command is also a job that works on files: [`Track`], [`Train`], [`Evaluate`], [`Simulate`] and [`Demo`]. A job
 //! prints nothing, tells a [`Monitor`] how it is going, and writes its files whole or not at all.
 
+mod calibrate;
 mod convert;
 mod demo;
+mod diagnose;
 mod direct_settings;
 mod error;
 mod evaluate;
@@ -46,8 +48,10 @@ mod train;
 mod tune;
 mod workers;
 
+pub use calibrate::Calibrate;
 pub use convert::Convert;
 pub use demo::Demo;
+pub use diagnose::{Check, Checked};
 pub use direct_settings::read_direct_settings;
 pub use error::Error;
 pub use evaluate::{Evaluate, Score};
@@ -58,9 +62,10 @@ pub use rangefuse_core::{
     Anchor, AnchorId, Estimate, Events, Imu, LinkReport, Mat2, Range, Reading, Recording, Rotation, Sample, Site,
     Status, TagId, Timestamp, TruthPoint, Vec2, Vec3,
     session::{Session, SessionSettings},
+    survey::{CalibratedAnchor, Calibration},
 };
 pub use rangefuse_io as io;
-pub use rangefuse_lab::{metrics, report, sim, study as tables};
+pub use rangefuse_lab::{check, metrics, report, sim, study as tables};
 pub use rangefuse_nn::{DirectSettings, Processor as Device, TrainSummary, direct::Variant};
 pub use settings::Settings;
 pub use simulate::{SceneSource, Simulate};

@@ -1,5 +1,7 @@
 //! A file for each command: its arguments, its help, and how its result is shown.
 
+mod calibrate;
+mod check;
 mod completions;
 mod convert;
 mod demo;
@@ -31,6 +33,8 @@ pub enum Command {
     Study(study::Arguments),
     Tune(tune::Arguments),
     Completions(completions::Arguments),
+    Check(check::Arguments),
+    Calibrate(calibrate::Arguments),
 }
 
 impl Command {
@@ -39,6 +43,8 @@ impl Command {
             Self::Demo(arguments) => demo::run(arguments, terminal),
             Self::Track(arguments) => track::run(arguments, terminal),
             Self::Train(arguments) => train::run(arguments, terminal),
+            Self::Check(arguments) => check::run(arguments, terminal),
+            Self::Calibrate(arguments) => calibrate::run(arguments, terminal),
             Self::Eval(arguments) => eval::run(arguments, terminal),
             Self::Convert(arguments) => convert::run(arguments, terminal),
             Self::Simulate(arguments) => simulate::run(arguments, terminal),

@@ -1,6 +1,7 @@
 //! Drives the real binary as a user would.
 
 mod bad_input;
+mod checking;
 mod demo;
 mod evaluating;
 #[cfg(unix)]

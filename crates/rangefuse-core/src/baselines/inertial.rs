@@ -103,6 +103,17 @@ impl Inertial {
     }
 }
 
+/// The horizontal acceleration of each sample that has a direction, in a level frame whose yaw is arbitrary and drifts.
+pub fn level_accelerations_mps2<'a>(samples: impl IntoIterator<Item = (Timestamp, &'a Imu)>) -> Vec<(Timestamp, Vec2)> {
+    let mut inertial = None;
+    let level = |(time, imu)| {
+        let inertial = inertial.get_or_insert_with(|| Inertial::new(time, imu));
+        inertial.push(time, imu);
+        Some((time, inertial.acceleration_level_mps2()?))
+    };
+    samples.into_iter().filter_map(level).collect()
+}
+
 pub(super) fn about_z(angle_rad: f64) -> Rotation {
     Rotation::from_axis_angle(&Vec3::z_axis(), angle_rad)
 }

@@ -13,6 +13,7 @@ mod smoother;
 mod tests;
 mod tracker;
 
+pub use inertial::level_accelerations_mps2;
 pub use smoothed_ranges::{SmoothedRanges, smooth_ranges};
 pub use smoother::BaselineSmoother;
 pub use tracker::Baseline;

@@ -23,7 +23,7 @@ use self::{
 use crate::{Events, Imu, LinkReport, Range, Reading, Sample, Smoother, TagId, Tracker, Vec3};
 
 /// No radio ranges this far; devices write such numbers for a failed exchange.
-const MAX_RANGE_M: f64 = 1e5;
+pub(crate) const MAX_RANGE_M: f64 = 1e5;
 /// Beyond any IMU's scale in any unit, yet small enough to square safely.
 const MAX_IMU_READING: f64 = 1e9;
 

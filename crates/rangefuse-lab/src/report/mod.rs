@@ -4,6 +4,7 @@
 //! screen. Every chart is thinned to a fixed budget in a way that keeps its peaks.
 
 mod axis;
+mod coverage;
 mod errors;
 mod links;
 mod map;
@@ -15,6 +16,7 @@ use rangefuse_core::{LinkReport, Site};
 
 use crate::metrics::{Comparison, Figure, Truth, widened};
 use axis::TimeAxis;
+pub use coverage::coverage_svg;
 use links::LinkChart;
 use map::Map;
 
