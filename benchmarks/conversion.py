@@ -52,6 +52,10 @@ def mauwb(n: int, cm: list[int]) -> str:
     return f"AT+RANGE=tid:0,mask:0F,seq:{n % 256},range:({','.join(map(str, cm))},0,0,0,0),rssi:({powers})\r\n"
 
 
+def makerfabs(n: int, cm: list[int]) -> str:
+    return "".join(f"from: 1A8{at}\t Range: {c / 100:.2f} m\t RX power: -80.51 dBm\r\n" for at, c in enumerate(cm))
+
+
 def json_lines(n: int, cm: list[int]) -> str:
     samples = [{"t": n / 10, "tag": "a", "anchor": name, "range": c / 100} for name, c in zip(ANCHORS, cm, strict=True)]
     return "".join(json.dumps(sample, separators=(",", ":")) + "\n" for sample in samples)
@@ -62,6 +66,10 @@ def table(n: int, cm: list[int]) -> str:
         f"{1_700_000_000 + n / 10:.3f},{name},{c / 100:.3f},-80.5,-83.25\n" for name, c in zip(ANCHORS, cm, strict=True)
     ]
     return ("" if n else "t,anchor,range,rx_power,fp_power\n") + "".join(rows)
+
+
+def wide_table(n: int, cm: list[int]) -> str:
+    return ("" if n else "t,A0,A1,A2,A3\n") + f"{n / 10:.3f},{','.join(f'{c / 100:.3f}' for c in cm)}\n"
 
 
 def write_log(cycle: Callable[[int, list[int]], str], path: Path, size: int) -> None:
@@ -116,7 +124,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-    logs = [haoru_mc, haoru_mi, dwm1001_lec, dwm1001_les, dwm3001, mauwb, json_lines, table]
+    logs = [haoru_mc, haoru_mi, dwm1001_lec, dwm1001_les, dwm3001, mauwb, makerfabs, json_lines, table, wide_table]
     writers: dict[str, Callable[[Path, int], None]] = {log.__name__: partial(write_log, log) for log in logs}
     peers = {"dwm1001_lec": pandas_lec, "json_lines": pandas_json, "table": pandas_table, "ros1.bag": rosbags_bag}
     print(f"{'input':15}{'peak MB':>12}{'MB/CPU s':>12}{'peer':>12}")

@@ -11,12 +11,14 @@ macro_rules! text_id {
         pub struct $name(SmolStr);
 
         impl $name {
+            #[inline]
             pub fn as_str(&self) -> &str {
                 &self.0
             }
         }
 
         impl From<&str> for $name {
+            #[inline]
             fn from(text: &str) -> Self {
                 Self(SmolStr::new(text))
             }

@@ -39,6 +39,7 @@ impl Range {
     }
 
     /// Devices report a failed exchange as zero, a negative number or NaN.
+    #[inline]
     pub fn is_failed(&self) -> bool {
         !(self.range_m.is_finite() && self.range_m > 0.0)
     }

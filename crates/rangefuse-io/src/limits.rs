@@ -7,7 +7,7 @@ pub const MAX_ID_BYTES: usize = 256;
 pub const MAX_ANCHORS: usize = 10_000;
 pub const MAX_TAGS: usize = 100_000;
 /// Pairs of a tag and an anchor that it ranges to.
-pub const MAX_LINKS: usize = 2_000_000;
+pub const MAX_LINKS: usize = 1_000_000;
 /// Ranges between anchors are kept in memory; later ones are counted and left out.
 pub const MAX_ANCHOR_RANGES: usize = 50_000;
 /// One message of a bag, or one chunk of a ROS 1 bag after decompression.

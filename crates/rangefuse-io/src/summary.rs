@@ -44,7 +44,7 @@ impl Summary {
             failed_ranges: ranges.failed_ranges,
             imu_samples: surveys.iter().map(|survey| survey.imu_samples).sum(),
             anchors: ranges.anchors.len(),
-            tags: ranges.tags.values().filter(|tag| tag.has_ranges).count(),
+            tags: ranges.tags.iter().filter(|tag| tag.has_ranges).count(),
             span: ranges.spans[0],
             anchor_ranges: std::mem::take(&mut findings[0].anchor_ranges),
             ..Self::default()
@@ -104,9 +104,8 @@ impl Summary {
     /// Joins the IMU to its tag, and sees that it runs on the ranges' clock.
     fn match_imu(&mut self, plan: &Plan, surveys: &[Survey]) -> Result<(), ReadError> {
         let (part, imu) = (&plan.parts[plan.parts.len() - 1], &surveys[surveys.len() - 1]);
-        let ranging: Vec<_> =
-            surveys[0].tags.iter().filter(|(_, survey)| survey.has_ranges).map(|(tag, _)| tag).collect();
-        let carrying: Vec<_> = imu.tags.iter().filter(|(_, survey)| survey.has_imu).map(|(tag, _)| tag).collect();
+        let ranging: Vec<_> = surveys[0].tags.iter().filter(|tag| tag.has_ranges).map(|tag| &tag.id).collect();
+        let carrying: Vec<_> = imu.tags.iter().filter(|tag| tag.has_imu).map(|tag| &tag.id).collect();
         let is_unnamed = |tag: &TagId| tag.as_str().is_empty();
         let sorted =
             |tags: &[&TagId]| listing(tags.iter().map(|tag| tag.as_str()).collect::<std::collections::BTreeSet<_>>());
@@ -116,7 +115,7 @@ impl Summary {
                 self.only_tag = Some(tag.max(other).clone())
             }
             ([], _) | (_, []) => {}
-            _ if carrying.iter().any(|&tag| surveys[0].tags.get(tag).is_some_and(|survey| survey.has_ranges)) => {}
+            _ if carrying.iter().any(|&tag| surveys[0].has_ranges_of(tag)) => {}
             _ => {
                 let cause = format!(
                     "the IMU samples name none of the tags ({}) in a `tag` column or with --imu-topic TOPIC=TAG",
@@ -148,7 +147,7 @@ impl Summary {
 fn stated_site(findings: &mut Findings, survey: &Survey, anchor_ranges: &[Sample]) -> Option<Site> {
     let mut anchors = std::mem::take(&mut findings.anchors);
     let is_heard =
-        |anchor: &Anchor| survey.anchors.contains_key(&anchor.id) || survey.ranges == 0 && !anchor_ranges.is_empty();
+        |anchor: &Anchor| survey.anchors.contains(&anchor.id) || survey.ranges == 0 && !anchor_ranges.is_empty();
     anchors.retain(is_heard);
     let at_origin = anchors.iter().filter(|anchor| anchor.position_site_m == Vec3::zeros());
     let unset: Vec<_> = at_origin.map(|anchor| anchor.id.as_str()).collect();
@@ -170,8 +169,7 @@ fn stated_site(findings: &mut Findings, survey: &Survey, anchor_ranges: &[Sample
 
 /// Anchors that are heard cannot all be many ranges apart.
 fn refuse_other_unit(site: &Site, survey: &Survey) -> Result<(), String> {
-    let heard: Vec<_> =
-        site.anchors().iter().filter(|anchor| survey.anchors.contains_key(&anchor.id)).take(64).collect();
+    let heard: Vec<_> = site.anchors().iter().filter(|anchor| survey.anchors.contains(&anchor.id)).take(64).collect();
     let distances = heard.iter().flat_map(|a| heard.iter().map(|b| (a.position_site_m - b.position_site_m).norm()));
     let mean_range_m = survey.range_sum_m / survey.ranges as f64;
     match distances.filter(|&distance| distance > 0.0).reduce(f64::min) {

@@ -1,41 +1,59 @@
 //! MCAP files, read from front to back so that one without a summary reads too.
+//!
+//! The `mcap` crate parses the records but does not frame them, since it lets a damaged one run past its chunk.
 
 use std::{
     fs::File,
-    io::{self, BufReader, Read, Seek, SeekFrom},
+    io::{self, BufRead, BufReader, Cursor, ErrorKind::UnexpectedEof, Read, Seek, SeekFrom},
 };
 
-use mcap::{
-    McapError,
-    records::{Record, op},
-    sans_io::{LinearReadEvent, LinearReader, LinearReaderOptions},
-};
+use mcap::records::{Record, op};
 use rustc_hash::FxHashMap;
 
-use super::{Container, Entry, Message, Topic};
-use crate::limits::MAX_BAG_RECORD_BYTES;
+use super::{Container, Entry, Message, Topic, cut_or_damaged, read_bytes, read_exactly};
 
 pub(super) use mcap::MAGIC;
 
 pub(super) struct McapFile {
     file: BufReader<File>,
-    reader: LinearReader,
+    chunk: Cursor<Vec<u8>>,
     /// Each schema's name, and its text if that is a ROS definition.
     schemas: FxHashMap<u16, (String, Option<String>)>,
-    message: Vec<u8>,
+    record: Vec<u8>,
 }
 
 impl McapFile {
     /// With `topics_only`, starts at the summary, if there is one.
     pub fn open(mut file: File, topics_only: bool) -> io::Result<Self> {
         let summary = if topics_only { summary_start(&mut file) } else { None };
-        file.seek(SeekFrom::Start(summary.unwrap_or(0)))?;
-        let options = LinearReaderOptions::default()
-            .with_skip_start_magic(summary.is_some())
-            .with_validate_chunk_crcs(true)
-            .with_record_length_limit(MAX_BAG_RECORD_BYTES);
-        let reader = LinearReader::new_with_options(options);
-        Ok(Self { file: BufReader::new(file), reader, schemas: FxHashMap::default(), message: Vec::new() })
+        file.seek(SeekFrom::Start(summary.unwrap_or(MAGIC.len() as u64)))?;
+        Ok(Self { file: BufReader::new(file), chunk: Cursor::default(), schemas: FxHashMap::default(), record: vec![] })
+    }
+
+    /// Reads the next record that matters, and gives its kind.
+    fn next_record(&mut self) -> io::Result<u8> {
+        loop {
+            let in_chunk = !self.chunk.fill_buf()?.is_empty();
+            let source: &mut dyn BufRead = if in_chunk { &mut self.chunk } else { &mut self.file };
+            let [kind, length @ ..] = read_bytes::<9>(source)?;
+            let length = u64::from_le_bytes(length);
+            let mut body = source.take(length);
+            match kind {
+                op::SCHEMA | op::CHANNEL | op::MESSAGE | op::FOOTER => {
+                    return read_exactly(&mut body, length, &mut self.record).map(|()| kind);
+                }
+                op::CHUNK if !in_chunk => {
+                    self.chunk.set_position(0);
+                    match unpack(&mut self.file.by_ref().take(length), self.chunk.get_mut()) {
+                        // The whole records of a cut chunk are still read.
+                        Err(error) if error.kind() == UnexpectedEof && self.file.fill_buf()?.is_empty() => {}
+                        unpacked => unpacked?,
+                    }
+                }
+                _ if io::copy(&mut body, &mut io::sink())? < length => return Err(UnexpectedEof.into()),
+                _ => {}
+            }
+        }
     }
 }
 
@@ -47,49 +65,51 @@ fn summary_start(file: &mut File) -> Option<u64> {
     Some(u64::from_le_bytes(*footer.first_chunk()?)).filter(|start| footer.ends_with(MAGIC) && (1..end).contains(start))
 }
 
-fn as_io(error: McapError) -> io::Error {
-    match error {
-        McapError::UnexpectedEof => io::ErrorKind::UnexpectedEof.into(),
-        _ => io::Error::other(error),
+/// A chunk has two times, its size and checksum unpacked, its compression and its size packed, then its records.
+fn unpack(body: &mut dyn BufRead, records: &mut Vec<u8>) -> io::Result<()> {
+    records.clear();
+    read_bytes::<16>(body)?;
+    let (size, checksum) = (u64::from_le_bytes(read_bytes(body)?), u32::from_le_bytes(read_bytes(body)?));
+    let (length, mut compression) = (u32::from_le_bytes(read_bytes(body)?), Vec::new());
+    read_exactly(body, length.into(), &mut compression)?;
+    read_bytes::<8>(body)?;
+    match &compression[..] {
+        b"" => read_exactly(body, size, records)?,
+        b"zstd" => read_exactly(&mut zstd::Decoder::with_buffer(&mut *body)?, size, records)?,
+        b"lz4" => read_exactly(&mut lz4::Decoder::new(&mut *body)?, size, records)?,
+        _ => return Err(io::Error::other("a chunk has an unknown compression")),
     }
+    if checksum != 0 && checksum != crc32fast::hash(records) {
+        return Err(io::Error::other("a chunk's checksum is wrong"));
+    }
+    io::copy(body, &mut io::sink()).map(drop)
 }
 
 impl Container for McapFile {
     fn next(&mut self) -> io::Result<Option<Entry<'_>>> {
-        while let Some(event) = self.reader.next_event() {
-            match event.map_err(as_io)? {
-                LinearReadEvent::ReadRequest(wanted) => {
-                    let count = self.file.read(self.reader.insert(wanted.clamp(1 << 14, 1 << 20)))?;
-                    self.reader.notify_read(count);
-                }
+        loop {
+            let kind = self.next_record().map_err(|error| cut_or_damaged(error, &mut self.file))?;
+            if kind == op::MESSAGE {
                 // A channel, a sequence number, the times of logging and of publishing, then the message.
-                LinearReadEvent::Record { opcode: op::MESSAGE, data } if data.len() >= 22 => {
-                    self.message.clear();
-                    self.message.extend_from_slice(&data[22..]);
-                    let channel = u16::from_le_bytes([data[0], data[1]]).into();
-                    let nanos = data[6..].first_chunk().map_or(0, |time| i64::from_le_bytes(*time));
-                    return Ok(Some(Entry::Message(Message { channel, nanos, bytes: &self.message })));
+                let (head, bytes) = self.record.split_first_chunk::<22>().ok_or(io::ErrorKind::InvalidData)?;
+                let channel = u16::from_le_bytes([head[0], head[1]]).into();
+                let nanos = i64::from_le_bytes(read_bytes(&mut &head[6..])?);
+                return Ok(Some(Entry::Message(Message { channel, nanos, bytes })));
+            }
+            match mcap::parse_record(kind, &self.record).map_err(io::Error::other)? {
+                Record::Schema { header, data } => {
+                    let is_ros = matches!(&header.encoding[..], "ros1msg" | "ros2msg") && !data.is_empty();
+                    let text = is_ros.then(|| String::from_utf8_lossy(&data).into_owned());
+                    self.schemas.insert(header.id, (header.name, text));
                 }
-                LinearReadEvent::Record { opcode: opcode @ (op::SCHEMA | op::CHANNEL), data } => {
-                    match mcap::parse_record(opcode, data).map_err(as_io)? {
-                        Record::Schema { header, data } => {
-                            let is_ros = matches!(&header.encoding[..], "ros1msg" | "ros2msg") && !data.is_empty();
-                            let text = is_ros.then(|| String::from_utf8_lossy(&data).into_owned());
-                            self.schemas.insert(header.id, (header.name, text));
-                        }
-                        Record::Channel(channel) => {
-                            let (type_name, definition) =
-                                self.schemas.get(&channel.schema_id).cloned().unwrap_or_default();
-                            let (name, encoding) = (channel.topic, channel.message_encoding);
-                            let topic = Topic { channel: channel.id.into(), name, type_name, definition, encoding };
-                            return Ok(Some(Entry::Topic(topic)));
-                        }
-                        _ => {}
-                    }
+                Record::Channel(channel) => {
+                    let (type_name, definition) = self.schemas.get(&channel.schema_id).cloned().unwrap_or_default();
+                    let (name, encoding) = (channel.topic, channel.message_encoding);
+                    let topic = Topic { channel: channel.id.into(), name, type_name, definition, encoding };
+                    return Ok(Some(Entry::Topic(topic)));
                 }
-                LinearReadEvent::Record { .. } => {}
+                _ => return Ok(None),
             }
         }
-        Ok(None)
     }
 }

@@ -9,7 +9,7 @@ mod sqlite;
 mod topics;
 
 use std::{
-    io::{self, Read},
+    io::{self, BufRead, Read},
     path::Path,
     sync::Arc,
 };
@@ -24,6 +24,7 @@ use crate::{
     Findings, ReadError, ReadOptions,
     error::{excerpt, listing},
     file::InputFile,
+    limits::MAX_BAG_RECORD_BYTES,
     source::{Source, StatedAnchors},
 };
 
@@ -52,6 +53,29 @@ enum Entry<'a> {
 /// One of the three file formats. A file that is cut short ends with [`io::ErrorKind::UnexpectedEof`].
 trait Container: Send {
     fn next(&mut self) -> io::Result<Option<Entry<'_>>>;
+}
+
+/// Memory follows the bytes that are really there, not the length that is claimed.
+fn read_exactly(source: &mut dyn Read, length: u64, block: &mut Vec<u8>) -> io::Result<()> {
+    if length > MAX_BAG_RECORD_BYTES as u64 {
+        return Err(io::Error::other(format!("a record is larger than {} MiB", MAX_BAG_RECORD_BYTES >> 20)));
+    }
+    block.clear();
+    match source.take(length).read_to_end(block)? as u64 == length {
+        true => Ok(()),
+        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+fn read_bytes<const N: usize>(source: &mut dyn Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    source.read_exact(&mut bytes).map(|()| bytes)
+}
+
+/// An early end is a cut only where the file ends too.
+fn cut_or_damaged(error: io::Error, file: &mut impl BufRead) -> io::Error {
+    let goes_on = error.kind() == io::ErrorKind::UnexpectedEof && file.fill_buf().is_ok_and(|rest| !rest.is_empty());
+    if goes_on { io::Error::other("a record runs past the end of its chunk") } else { error }
 }
 
 pub(crate) fn is_bag(head: &[u8]) -> bool {

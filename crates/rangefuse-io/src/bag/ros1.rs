@@ -5,8 +5,7 @@ use std::{
     io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom},
 };
 
-use super::{Container, Entry, Message, Topic};
-use crate::limits::MAX_BAG_RECORD_BYTES;
+use super::{Container, Entry, Message, Topic, cut_or_damaged, read_bytes, read_exactly};
 
 pub(super) const MAGIC: &[u8] = b"#ROSBAG V2.0\n";
 const OP_MESSAGE: u8 = 2;
@@ -62,13 +61,15 @@ impl Container for Ros1Bag {
             if source.fill_buf()?.is_empty() {
                 return Ok(None);
             }
-            read_block(source, &mut self.header)?;
+            if let Err(error) = read_block(source, &mut self.header) {
+                return Err(cut_or_damaged(error, &mut self.file));
+            }
             let [op] = fixed_field(&self.header, "op")?;
             if op == OP_CHUNK && !in_chunk {
-                self.unpack_chunk()?;
+                self.unpack_chunk().map_err(|error| cut_or_damaged(error, &mut self.file))?;
                 continue;
             }
-            read_block(source, &mut self.data)?;
+            read_block(source, &mut self.data).map_err(|error| cut_or_damaged(error, &mut self.file))?;
             let channel = || fixed_field(&self.header, "conn").map(u32::from_le_bytes);
             let text = |block, name| field(block, name).map(|text| String::from_utf8_lossy(text).into_owned());
             match op {
@@ -93,26 +94,12 @@ impl Container for Ros1Bag {
 }
 
 fn read_length(source: &mut dyn BufRead) -> io::Result<u64> {
-    let mut length = [0; 4];
-    source.read_exact(&mut length)?;
-    Ok(u32::from_le_bytes(length).into())
+    Ok(u32::from_le_bytes(read_bytes(source)?).into())
 }
 
 fn read_block(source: &mut dyn BufRead, block: &mut Vec<u8>) -> io::Result<()> {
     let length = read_length(source)?;
     read_exactly(source, length, block)
-}
-
-/// Memory follows the bytes that are really there, not the length that is claimed.
-fn read_exactly(source: &mut dyn Read, length: u64, block: &mut Vec<u8>) -> io::Result<()> {
-    if length > MAX_BAG_RECORD_BYTES as u64 {
-        return Err(io::Error::other(format!("a record is larger than {} MiB", MAX_BAG_RECORD_BYTES >> 20)));
-    }
-    block.clear();
-    match source.take(length).read_to_end(block)? as u64 == length {
-        true => Ok(()),
-        false => Err(io::ErrorKind::UnexpectedEof.into()),
-    }
 }
 
 /// A header is a list of `name=value`, each after its length.

@@ -141,9 +141,11 @@ impl Context {
 
     #[inline]
     pub fn emit(&mut self, time: Timestamp, tag: &TagId, samples: &mut Vec<Sample>) {
-        let ranges =
-            self.ranges.drain(..).filter(|range| self.keeps_zeros && range.range_m == 0.0 || !range.is_failed());
-        samples.extend(ranges.map(|range| Sample { time, tag: tag.clone(), reading: Reading::Range(range) }));
+        for range in self.ranges.drain(..) {
+            if self.keeps_zeros && range.range_m == 0.0 || !range.is_failed() {
+                samples.push(Sample { time, tag: tag.clone(), reading: Reading::Range(range) });
+            }
+        }
     }
 
     /// The host's time for a record that has no other.

@@ -47,7 +47,10 @@ pub(super) fn plausible(range_m: f64) -> Option<f64> {
 /// A number as the id of an anchor or a tag.
 #[inline]
 pub(super) fn numbered<T: for<'a> From<&'a str>>(number: u32) -> T {
-    T::from(itoa::Buffer::new().format(number))
+    match number as usize {
+        digit @ ..10 => T::from(&"0123456789"[digit..=digit]),
+        _ => T::from(itoa::Buffer::new().format(number)),
+    }
 }
 
 /// An address of up to four hexadecimal digits as an id: four digits, in capitals.

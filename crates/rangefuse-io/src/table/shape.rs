@@ -105,8 +105,8 @@ fn find_header(rows: &[Row], map: &ColumnMap) -> Option<(usize, usize)> {
         let may_be_header = row.filled() >= 2 && (values == 0 || Heading::new(row.cell(0)).field.is_some());
         let known = if may_be_header { row.cells().filter(|cell| !is_value(cell)).filter(is_known).count() } else { 0 };
         let fits = rows[index + 1..].iter().take(5).any(|below| below.len() > 1 && below.cells().any(is_value));
-        let names_the_time = row.cells().any(|cell| matches!(Heading::new(cell).field, Some(("t", _))));
-        let is_header = known >= 2 && values == 0 || known >= 1 && names_the_time && row.filled() > 2;
+        let names_the_time = || row.cells().any(|cell| matches!(Heading::new(cell).field, Some(("t", _))));
+        let is_header = known >= 2 && values == 0 || known >= 1 && names_the_time() && row.filled() > 2;
         // A title in words has spaces, and may happen to name the columns.
         (is_header && (fits || rows.len() == index + 1 || values == 0))
             .then_some((known + 1000 * usize::from(fits), index))

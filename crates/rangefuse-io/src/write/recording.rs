@@ -118,11 +118,14 @@ struct Sheet {
     /// A bit for each of `groups` that the file has, and one more for the tag.
     present: u8,
     out: Option<Buffered<File>>,
+    /// The last row's, which the rows of one cycle share.
+    time: Option<Timestamp>,
+    time_text: Vec<u8>,
 }
 
 impl Sheet {
     fn new(name: &'static str, required: &'static str, groups: &'static [&'static str]) -> Self {
-        Self { name, required, groups, present: 0, out: None }
+        Self { name, required, groups, present: 0, out: None, time: None, time_text: Vec::new() }
     }
 
     #[inline]
@@ -148,7 +151,11 @@ impl Sheet {
         }
         let Some(out) = &mut self.out else { return Ok(()) };
         let text = &mut out.text;
-        push_time(text, time);
+        if self.time.replace(time) != Some(time) {
+            self.time_text.clear();
+            push_time(&mut self.time_text, time);
+        }
+        text.extend_from_slice(&self.time_text);
         if let Some(anchor) = anchor {
             text.push(b',');
             push_id(text, anchor);

@@ -110,6 +110,11 @@ pub(super) fn push_id(text: &mut Vec<u8>, id: &str) {
     if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return text.extend_from_slice(id.as_bytes());
     }
+    push_unusual_id(text, id);
+}
+
+#[cold]
+fn push_unusual_id(text: &mut Vec<u8>, id: &str) {
     let guarded =
         id.starts_with(|first: char| "=+-@'#/＝＋－＠".contains(first) || first.is_whitespace()) || id.ends_with(".0");
     let guard = if guarded { "'" } else { "" };

@@ -54,6 +54,15 @@ fn a_bag_that_was_cut_short_gives_what_it_has() {
 }
 
 #[test]
+fn a_record_that_runs_past_its_chunk_is_damage_and_no_cut() {
+    let mut bytes = fs::read(fixture("plain.mcap")).unwrap();
+    // This channel's record is in the chunk, with its length 16 bytes before its name.
+    let name = bytes.windows(7).position(|window| window == b"/custom").unwrap();
+    bytes[name - 14] = 1;
+    assert!(read_bytes(&bytes, &ReadOptions::default()).unwrap_err().contains("runs past the end of its chunk"));
+}
+
+#[test]
 fn a_folder_of_older_files_needs_custom_definitions_given() {
     let files =
         folder(&[("Custom.msg", "bool flag\nuint64 tick\nLink[] links"), ("Link.msg", "string name\nint32 far")]);
