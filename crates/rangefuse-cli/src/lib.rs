@@ -12,9 +12,10 @@ use clap::Parser;
 use rangefuse::Error;
 
 use commands::Command;
+pub use commands::train::{Arguments as TrainArguments, job as train_job};
 pub use input_options::InputOptions;
 use terminal::Terminal;
-pub use tracker_options::{MethodOptions, TrackerOptions};
+pub use tracker_options::TrackerOptions;
 
 /// What shells report for a command that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;

@@ -9,7 +9,7 @@ mod eval;
 mod simulate;
 mod study;
 mod track;
-mod train;
+pub mod train;
 mod tune;
 
 use std::path::PathBuf;

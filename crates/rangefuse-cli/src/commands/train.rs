@@ -49,7 +49,8 @@ fn variants() -> impl TypedValueParser<Value = Variant> {
     PossibleValuesParser::new(Variant::ALL.map(Variant::name)).try_map(named)
 }
 
-pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
+/// The job that the arguments describe.
+pub fn job(arguments: Arguments) -> Result<Train, Error> {
     let Arguments { inputs, output, method, seed, steps, settings, variant, shared, read } = arguments;
     let mut direct = settings.as_deref().map(read_direct_settings).transpose()?;
     if let Some(variant) = variant {
@@ -57,8 +58,12 @@ pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
     }
     let seed = seed.or(direct.as_ref().map(|direct| direct.training.seed)).unwrap_or(Training::default().seed);
     let training = Training { method, height_m: shared.height, seed, steps, direct, device: shared.device() };
-    let train = Train { inputs, read: read.read_options(), training, output };
-    let trained = train.run(terminal)?;
+    Ok(Train { inputs, read: read.read_options(), training, output })
+}
+
+pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
+    let train = job(arguments)?;
+    let (method, trained) = (train.training.method, train.run(terminal)?);
     if trained.interrupted {
         terminal.say("Interrupted: the best model so far is kept.");
     }
