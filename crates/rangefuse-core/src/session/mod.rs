@@ -20,7 +20,7 @@ use self::{
     cadence::{Cadence, Step},
     timeline::{Ordered, Timeline},
 };
-use crate::{Events, Imu, LinkReport, Range, Reading, Sample, Smoother, TagId, Tracker, Vec3};
+use crate::{Events, Imu, LinkReport, Range, Reading, Sample, Smoother, TagId, Timestamp, Tracker, Vec3};
 
 /// No radio ranges this far; devices write such numbers for a failed exchange.
 pub(crate) const MAX_RANGE_M: f64 = 1e5;
@@ -96,6 +96,25 @@ impl Session {
             follower.finish(events);
         }
         events.notices.extend(self.dropped.notice(&self.settings));
+    }
+
+    /// Stops waiting for a tag's samples up to `through`, for a caller that knows from its own clock that none will come.
+    /// Where the samples come in order, this changes when the estimates come, and nothing else.
+    pub fn release(&mut self, tag: &TagId, through: Timestamp, events: &mut Events) {
+        let Some(&index) = self.index_by_tag.get(tag) else { return };
+        let (timeline, follower) = &mut self.tags[index];
+        timeline.release(through, &mut |ordered| follower.take(ordered, &self.new_tracker, &mut self.dropped, events));
+    }
+
+    /// Ends one tag's input and frees its place. If it comes again, it is a new tag.
+    pub fn forget(&mut self, tag: &TagId, events: &mut Events) {
+        let Some(index) = self.index_by_tag.remove(tag) else { return };
+        let (mut timeline, mut follower) = self.tags.swap_remove(index);
+        if let Some((_, moved)) = self.tags.get(index) {
+            self.index_by_tag.insert(moved.method.tag.clone(), index);
+        }
+        timeline.finish(&mut |ordered| follower.take(ordered, &self.new_tracker, &mut self.dropped, events));
+        follower.finish(events);
     }
 
     pub fn dropped(&self) -> Dropped {

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::{Estimate, Mat2, Status, Timestamp, Vec2};
+use crate::{Estimate, Mat2, Status, Vec2};
 
 /// Checks the tracker's contract. Its x counts the ranges fused, and its y depends on every sample and their order.
 #[derive(Default)]
@@ -100,6 +100,31 @@ fn a_missed_range_does_not_shift_the_rows() {
     let mut samples = with_imu(cycles(0..600, 100, 9), 5..600);
     samples.retain(|sample| ![at(227), at(400)].contains(&sample.time));
     assert_eq!(row_times_ms(&samples)[4..], [127, 218, 327, 427, 527]);
+}
+
+#[test]
+fn releasing_gives_the_same_rows_sooner() {
+    let samples = with_imu(cycles(0..3000, 100, 9), 0..3000);
+    let (mut session, mut events) = (session(), Events::default());
+    for sample in &samples {
+        session.push(sample.clone(), &mut events);
+        session.release(&sample.tag, at(1_000_000), &mut events);
+    }
+    assert_eq!(events.estimates, rows(&samples));
+    assert_eq!(session.dropped(), Dropped::default());
+}
+
+#[test]
+fn a_forgotten_tag_gives_its_last_rows_and_disturbs_no_other() {
+    let of_b = |samples: Vec<Sample>| samples.into_iter().map(|sample| Sample { tag: "b".into(), ..sample });
+    let (mut session, mut events) = (session(), Events::default());
+    let both = cycles(0..500, 100, 0).into_iter().chain(of_b(cycles(0..500, 100, 0)));
+    both.for_each(|sample| session.push(sample, &mut events));
+    session.forget(&"a".into(), &mut events);
+    assert_eq!(std::mem::take(&mut events.estimates), rows(&cycles(0..500, 100, 0)));
+    of_b(cycles(500..900, 100, 0)).for_each(|sample| session.push(sample, &mut events));
+    session.finish(&mut events);
+    assert_eq!(events.estimates, rows(&of_b(cycles(0..900, 100, 0)).collect::<Vec<_>>()));
 }
 
 #[test]

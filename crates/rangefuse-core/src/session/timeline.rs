@@ -81,6 +81,21 @@ impl Timeline {
         self.waiting.drain(..).map(Ordered::Sample).for_each(out);
     }
 
+    /// The newest instant stays open, so samples that come in order are never late.
+    pub fn release(&mut self, through: Timestamp, out: &mut impl FnMut(Ordered)) {
+        if let Some(newest) = self.newest {
+            self.raise_floor(newest.min(through.plus_seconds(1e-9)), out);
+        }
+    }
+
+    fn raise_floor(&mut self, floor: Timestamp, out: &mut impl FnMut(Ordered)) {
+        self.floor = self.floor.max(floor);
+        while let Some(due) = self.waiting.pop_front_if(|waiting| waiting.time < self.floor) {
+            out(Ordered::Sample(due));
+        }
+        out(Ordered::CompleteBefore(self.floor));
+    }
+
     fn jump_s(&self) -> f64 {
         self.horizon_s.max(MIN_JUMP_S)
     }
@@ -143,11 +158,7 @@ impl Timeline {
         self.waiting.insert(place, sample);
         if self.newest < Some(time) {
             self.newest = Some(time);
-            self.floor = self.floor.max(time.plus_seconds(-self.horizon_s));
-            while let Some(due) = self.waiting.pop_front_if(|waiting| waiting.time < self.floor) {
-                out(Ordered::Sample(due));
-            }
-            out(Ordered::CompleteBefore(self.floor));
+            self.raise_floor(time.plus_seconds(-self.horizon_s), out);
         } else if self.waiting.len() > MAX_WAITING
             && let Some(oldest) = self.waiting.pop_front()
         {
