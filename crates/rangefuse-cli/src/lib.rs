@@ -1,7 +1,9 @@
 //! The `rangefuse` command: arguments and presentation. The work is done by the `rangefuse` library.
 
 mod commands;
+mod config_file;
 mod input_options;
+mod service;
 mod table;
 mod terminal;
 mod tracker_options;

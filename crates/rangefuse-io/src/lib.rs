@@ -36,6 +36,6 @@ pub use source::Findings;
 pub use summary::Summary;
 pub use table::ColumnMap;
 pub use write::{
-    LinkWriter, OutputDir, OutputFile, RecordingWriter, TrackFormat, TrackWriter, track_numbers, write_anchors,
-    write_recording,
+    IMU_HEADER, LinkWriter, OutputDir, OutputFile, RANGES_HEADER, RecordingWriter, TrackFormat, TrackWriter,
+    encode_sample_json, encode_sample_row, track_numbers, write_anchors, write_recording,
 };

@@ -6,6 +6,8 @@ mod completions;
 mod convert;
 mod demo;
 mod eval;
+mod replay;
+mod serve;
 mod simulate;
 mod study;
 mod track;
@@ -35,6 +37,8 @@ pub enum Command {
     Completions(completions::Arguments),
     Check(check::Arguments),
     Calibrate(calibrate::Arguments),
+    Serve(serve::Arguments),
+    Replay(replay::Arguments),
 }
 
 impl Command {
@@ -51,6 +55,8 @@ impl Command {
             Self::Study(arguments) => study::run(arguments, terminal),
             Self::Tune(arguments) => tune::run(arguments, terminal),
             Self::Completions(arguments) => completions::run(arguments, terminal),
+            Self::Serve(arguments) => serve::run(arguments, terminal),
+            Self::Replay(arguments) => replay::run(arguments, terminal),
         }
     }
 }

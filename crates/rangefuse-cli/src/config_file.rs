@@ -1,0 +1,109 @@
+//! A TOML file whose keys are a command's flags.
+
+use std::{
+    ffi::OsString,
+    fs,
+    marker::PhantomData,
+    path::{Path, PathBuf},
+};
+
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, parser::ValueSource, value_parser};
+use rangefuse::Error;
+use toml::{Spanned, Value};
+
+const CONFIG: &str = "config";
+
+/// The flags `T`, and `--config`. A flag on the command line replaces the file's.
+pub struct Configured<T>(ArgMatches, PhantomData<T>);
+
+impl<T> FromArgMatches for Configured<T> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone(), PhantomData))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}
+
+impl<T: Args> Args for Configured<T> {
+    fn augment_args(command: Command) -> Command {
+        let config = Arg::new(CONFIG).long(CONFIG).value_name("FILE").value_parser(value_parser!(PathBuf));
+        T::augment_args(command.arg(config.help("A TOML file whose keys are these flags")))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<T: Args> Configured<T> {
+    pub fn resolve(self) -> Result<T, Error> {
+        let Some(path) = self.0.get_one::<PathBuf>(CONFIG) else {
+            return T::from_arg_matches(&self.0).map_err(|error| Error::Settings(cause_of(&error)));
+        };
+        let unusable = |cause: String| Error::Unusable { path: path.clone(), cause };
+        let text = fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
+        // No message quotes the line, which may hold a password.
+        let at = |offset: usize, cause: &str| unusable(format!("line {}: {cause}", text[..offset].split('\n').count()));
+        let table: std::collections::BTreeMap<String, Spanned<Value>> =
+            toml::from_str(&text).map_err(|error| at(error.span().unwrap_or_default().start, error.message()))?;
+
+        let command = T::augment_args(Command::new(CONFIG).no_binary_name(true));
+        let is_given = |flag: &&Arg| self.0.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let mut words = Vec::new();
+        for flag in command.get_arguments().filter(is_given) {
+            for values in self.0.get_raw_occurrences(flag.get_id().as_str()).into_iter().flatten() {
+                words.push(word(flag, values.collect::<Vec<_>>().join(",".as_ref())));
+            }
+        }
+        for (key, value) in &table {
+            let refusal = |cause: &str| at(value.span().start, cause);
+            let flag = command.get_arguments().find(|flag| flag.get_long() == Some(&key.replace('_', "-")));
+            let flag = flag.ok_or_else(|| refusal(&format!("`{key}` is no flag of this command")))?;
+            if !is_given(&flag) {
+                let folder = path.parent().unwrap_or(path);
+                words.extend(
+                    words_of(flag, value.get_ref(), folder).map_err(|cause| refusal(&format!("`{key}` {cause}")))?,
+                );
+            }
+        }
+        let flags = command.try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches));
+        flags.map_err(|error| unusable(cause_of(&error)))
+    }
+}
+
+/// A path is taken from the file's own `folder`.
+fn words_of(flag: &Arg, value: &Value, folder: &Path) -> Result<Vec<OsString>, &'static str> {
+    let text_of = |value: &Value| match value {
+        Value::String(text) if flag.get_value_hint() == ValueHint::AnyPath => Ok(folder.join(text).into()),
+        Value::String(text) => Ok(OsString::from(text)),
+        Value::Integer(_) | Value::Float(_) => Ok(value.to_string().into()),
+        _ => Err("must be text, a number or a list of them"),
+    };
+    match (flag.get_action(), value) {
+        (clap::ArgAction::SetTrue, Value::Boolean(is_set)) => Ok(Vec::from_iter(is_set.then(|| word(flag, "".into())))),
+        (clap::ArgAction::SetTrue, _) => Err("must be true or false"),
+        (clap::ArgAction::Append, Value::Array(values)) => {
+            values.iter().map(|value| Ok(word(flag, text_of(value)?))).collect()
+        }
+        (_, Value::Array(values)) => {
+            Ok(vec![word(flag, values.iter().map(text_of).collect::<Result<Vec<_>, _>>()?.join(",".as_ref()))])
+        }
+        (_, value) => Ok(vec![word(flag, text_of(value)?)]),
+    }
+}
+
+fn word(flag: &Arg, value: OsString) -> OsString {
+    let mut word = OsString::from(format!("--{}", flag.get_long().unwrap_or_default()));
+    if flag.get_action().takes_values() {
+        word.extend(["=".into(), value]);
+    }
+    word
+}
+
+/// clap's message without its prefix and its usage.
+fn cause_of(error: &clap::Error) -> String {
+    let message = error.to_string();
+    message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned()
+}
