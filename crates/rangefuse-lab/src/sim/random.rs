@@ -158,7 +158,7 @@ fn tag(space: &Space, area_m: [[f64; 2]; 2], anchor_count: usize, random: &mut S
         bearing_deg: if on_foot && random.chance(0.6) { 180.0 } else { random.uniform(-180.0, 180.0) },
         half_width_deg: random.uniform(15.0, if carrier == Walker { 65.0 } else { 40.0 }),
         loss_db: random.uniform(if on_foot { 5.0 } else { 0.0 }, 22.0),
-        delay_m: random.log_uniform(0.04, 0.35),
+        delay_m: random_devices::detour_m(random),
     };
     let escort = Escort {
         anchor: format!("A{}", random.uniform(1.0, anchor_count as f64 + 1.0) as usize),
@@ -213,7 +213,7 @@ fn obstacles(space: &Space, tag: &Tag, anchors: &[SceneAnchor], random: &mut Str
     let (wall_count, column_count) =
         (count(0.3, (0.5 * span_m).min(8.0), random), count(0.45, (0.8 * span_m).min(14.0), random));
 
-    let (loss_db, delay_m) = (random.log_uniform(2.0, 18.0), random.log_uniform(0.04, 0.5));
+    let (loss_db, delay_m) = (random.log_uniform(2.0, 18.0), random.log_uniform(0.03, 0.35));
     let wall = |_| {
         let centre_m = space.point_m(0.1, random);
         let axis = if random.chance(0.5) { Vec2::x() } else { Vec2::y() };
@@ -233,7 +233,7 @@ fn obstacles(space: &Space, tag: &Tag, anchors: &[SceneAnchor], random: &mut Str
         radius_m: random.log_uniform(0.1 + 0.004 * span_m, 0.25 + 0.04 * space.size_m.y),
         height_m: if random.chance(0.3) { random.uniform(0.6, 2.0) } else { 1.5 * space.ceiling_m },
         loss_db: random.uniform(6.0, 24.0),
-        delay_m: random.log_uniform(0.03, 0.4),
+        delay_m: random_devices::detour_m(random),
     };
     let mut columns: Vec<_> = (0..column_count).map(column).collect();
     let kept_clear = anchors.iter().map(|anchor| &anchor.position_m[..2]).chain(tag.route_m.iter().map(|xy| &xy[..]));

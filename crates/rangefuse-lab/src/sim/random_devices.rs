@@ -7,6 +7,11 @@ fn sometimes(share: f64, low: f64, high: f64, random: &mut Stream) -> f64 {
     if random.chance(share) { random.log_uniform(low, high) } else { 0.0 }
 }
 
+/// What a path gains by bending round a body or a column. In real rooms a weakened first path is seldom much later.
+pub(super) fn detour_m(random: &mut Stream) -> f64 {
+    random.log_uniform(0.005, 0.22)
+}
+
 pub(super) fn radio(span_m: f64, random: &mut Stream) -> Radio {
     let (slowest_hz, fastest_hz) = random.pick(&[(0.12, (1.0, 5.0)), (0.73, (5.0, 27.0)), (0.15, (27.0, 100.0))]);
     let reach_m = (30.0 + span_m) * random.log_uniform(0.8, 10.0);
@@ -45,18 +50,19 @@ pub(super) fn bias(span_m: f64, random: &mut Stream) -> Bias {
     let scale_sigma = random.pick(&[(0.87, 0.001), (0.1, 0.008), (0.03, 0.04)]);
     Bias {
         common_m: mean_m + sigma_m * random.normal(),
-        anchor_sigma_m: random.log_uniform(0.02, 0.17),
+        anchor_sigma_m: random.log_uniform(0.015, 0.14),
         tag_sigma_m: 0.0,
         survey_sigma_m: random.log_uniform(0.002, 0.03) * (1.0 + span_m / 40.0),
         scale: scale_sigma * random.normal(),
         // Some firmware corrects this curve.
         per_decade_m: if random.chance(0.8) { 0.16 + 0.06 * random.normal() } else { 0.04 * random.normal() },
         short_range_m: random.pick(&[(0.7, -1.0), (0.3, 1.0)]) * sometimes(0.3, 0.02, 0.12, random),
-        per_db_m: random.uniform(0.0, 0.009),
+        // Reflections close behind the first path change its strength and its timing together; rooms have more.
+        per_db_m: random.uniform(0.0, 0.036) / (1.0 + span_m / 50.0),
         tag_pattern_m: random.log_uniform(0.008, 0.07),
         anchor_pattern_m: random.log_uniform(0.008, 0.06),
         elevation_m: 0.04 + 0.08 * random.normal(),
-        multipath_m: random.log_uniform(0.016, 0.09),
+        multipath_m: random.log_uniform(0.012, 0.07),
         multipath_length_m: random.log_uniform(0.3, 1.6) * (1.0 + span_m / 25.0),
         multipath_fine_share: random.uniform(0.12, 0.75) / (1.0 + span_m / 60.0),
         drift_m: random.log_uniform(0.003, 0.025),
@@ -66,17 +72,17 @@ pub(super) fn bias(span_m: f64, random: &mut Stream) -> Bias {
 
 pub(super) fn propagation(span_m: f64, random: &mut Stream) -> Propagation {
     let indoors = Propagation {
-        fading_db: random.uniform(2.0, 5.0),
+        fading_db: random.uniform(2.0, 5.8),
         reflections_db: random.uniform(5.0, 15.0),
         margin_db: random.uniform(8.0, 18.0),
-        echo_m: random.log_uniform(0.15, 0.7 + 0.12 * span_m.min(30.0)),
+        echo_m: random.log_uniform(0.22, 0.9 + 0.14 * span_m.min(30.0)),
         echo_spread: random.uniform(0.35, 1.1),
         clutter_share: sometimes(0.85, 0.015, 0.5, random),
         clutter_length_m: random.log_uniform(0.08, 0.35) * span_m.max(6.0).powf(0.9),
         clutter_loss_db: random.uniform(2.0, 22.0),
-        clutter_delay_m: random.log_uniform(0.04, 0.45),
+        clutter_delay_m: detour_m(random),
         person_loss_db: random.uniform(7.0, 20.0),
-        person_delay_m: random.log_uniform(0.03, 0.3),
+        person_delay_m: detour_m(random),
     };
     if !random.chance((span_m / 120.0).min(0.9)) {
         return indoors;
@@ -88,7 +94,7 @@ pub(super) fn propagation(span_m: f64, random: &mut Stream) -> Propagation {
         echo_spread: random.uniform(0.7, 1.4),
         clutter_share: if random.chance(0.8) { random.uniform(0.1, 0.65) } else { 0.01 },
         clutter_loss_db: random.uniform(10.0, 42.0),
-        clutter_delay_m: random.log_uniform(0.1, 1.0),
+        clutter_delay_m: random.log_uniform(0.04, 0.7),
         ..indoors
     }
 }
