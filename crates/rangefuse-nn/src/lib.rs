@@ -1,8 +1,10 @@
 //! The xLSTM fusion networks of rangefuse, with their kernels, training and model file.
 //!
-//! [`ops`] holds the fused operations, [`layers`] the Burn modules made of them, and [`direct`] the paper's network.
+//! [`ops`] holds the fused operations, [`layers`] the Burn modules made of them, [`direct`] the paper's network,
+//! and [`hybrid`] the small one that steers a filter.
 
 pub mod direct;
+pub mod hybrid;
 pub mod layers;
 mod limits;
 mod model_file;

@@ -39,7 +39,9 @@ mod experiment;
 mod method;
 mod model;
 mod monitor;
+mod mounting;
 mod output;
+mod parts;
 mod settings;
 mod simulate;
 mod study;
@@ -58,6 +60,7 @@ pub use evaluate::{Evaluate, Score};
 pub use method::Method;
 pub use model::Model;
 pub use monitor::{Monitor, Progress};
+pub use mounting::Mounting;
 pub use rangefuse_core::{
     Anchor, AnchorId, Estimate, Events, Imu, LinkReport, Mat2, Range, Reading, Recording, Rotation, Sample, Site,
     Status, TagId, Timestamp, TruthPoint, Vec2, Vec3,

@@ -7,6 +7,7 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     #[default]
+    Hybrid,
     Adaptive,
     Direct,
     Ckf,
@@ -18,8 +19,8 @@ pub enum Method {
 
 impl Method {
     /// The default comes first.
-    pub const ALL: [Self; 7] =
-        [Self::Adaptive, Self::Direct, Self::Ckf, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
+    pub const ALL: [Self; 8] =
+        [Self::Hybrid, Self::Adaptive, Self::Direct, Self::Ckf, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
     /// Those that have a model to train. The default comes first.
     pub const TRAINABLE: [Self; 1] = [Self::Direct];
 
@@ -33,6 +34,7 @@ impl Method {
 
     fn name_and_summary(self) -> (&'static str, &'static str) {
         match self {
+            Self::Hybrid => ("hybrid", "The adaptive filter, steered by an xLSTM network that judges each link"),
             Self::Adaptive => ("adaptive", "A filter that calibrates its ranges and detects blocked links as it runs"),
             Self::Direct => ("direct", "The xLSTM fusion network, from sensors straight to x and y; trained per site"),
             Self::Ckf => ("ckf", "Cubature Kalman filter"),

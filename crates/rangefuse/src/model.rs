@@ -8,7 +8,7 @@ use std::{
 use rangefuse_core::Site;
 use rangefuse_nn::{DirectModel, ModelError, ModelFile};
 
-use crate::{Device, Error, Method, settings::Parts};
+use crate::{Device, Error, Method, parts::Parts};
 
 /// Above the largest network that can be trained, so that a log given by mistake is not read into memory.
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -49,7 +49,7 @@ impl Model {
         match &self.network {
             Network::Direct(model) => {
                 let tracker = model.tracker(site).map_err(|cause| Error::unusable(&self.path, cause))?;
-                Ok(Parts::new(move || tracker.clone()))
+                Ok(Parts::new(move |_| tracker.clone()))
             }
         }
     }

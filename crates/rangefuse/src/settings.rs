@@ -1,19 +1,17 @@
 //! From settings to a running tracker.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use rangefuse_core::{
-    Site, Smoother, Tracker,
-    adaptive::{Adaptive, AdaptiveSettings, AdaptiveSmoother},
-    baselines::{Baseline, BaselineKind, BaselineSmoother, SmoothedRanges},
+    Site, TagId, Vec3,
+    baselines::BaselineKind,
     geometry::Trilateration,
     session::{Session, SessionSettings},
 };
+use rangefuse_nn::hybrid::HybridModel;
 
-use crate::{Error, Method, Model};
-
-/// No site reaches this far from its origin; the bound keeps squares finite.
-const MAX_HEIGHT_M: f64 = 1e7;
+pub(crate) use crate::mounting::check_height;
+use crate::{Error, Method, Model, Mounting, mounting::Mountings, parts::Parts};
 
 /// How to track. The defaults need no tuning.
 #[derive(Clone, Debug, Default)]
@@ -23,33 +21,16 @@ pub struct Settings {
     pub model: Option<Model>,
     /// The antenna's z, where it is known and constant.
     pub height_m: Option<f64>,
+    /// See [`Mounting::antenna_body_m`].
+    pub antenna_body_m: Option<Vec3>,
+    /// What holds for single tags, in place of the two fields above.
+    pub tags: BTreeMap<TagId, Mounting>,
     /// Use later samples too. Estimates then come in blocks, minutes late.
     pub smooth: bool,
     /// Pass each link's ranges through an adaptive robust Kalman filter first.
     pub smooth_ranges: bool,
     /// Limits on lateness and on the number of tags.
     pub session: SessionSettings,
-}
-
-/// A method made ready for one site.
-pub(crate) struct Parts {
-    pub new_tracker: Box<dyn Fn() -> Box<dyn Tracker> + Send>,
-    pub smoother: Option<Arc<dyn Smoother>>,
-}
-
-impl Parts {
-    pub fn new<T: Tracker + 'static>(new_tracker: impl Fn() -> T + Send + 'static) -> Self {
-        Self { new_tracker: Box::new(move || Box::new(new_tracker())), smoother: None }
-    }
-
-    fn with_smoother(self, smoother: impl Smoother + 'static) -> Self {
-        Self { smoother: Some(Arc::new(smoother)), ..self }
-    }
-
-    fn on_smoothed_ranges(self) -> Self {
-        let smoother = self.smoother.map(|smoother| Arc::new(SmoothedRanges::new(smoother)) as Arc<dyn Smoother>);
-        Self { smoother, ..Self::new(move || SmoothedRanges::new((self.new_tracker)())) }
-    }
 }
 
 impl Settings {
@@ -66,50 +47,31 @@ impl Settings {
 
     /// A session that tracks any number of tags in `site`.
     pub fn session(&self, site: &Site) -> Result<Session, Error> {
-        check_height(self.height_m)?;
-        let method = self.method()?;
+        let usual = Mounting { height_m: self.height_m, antenna_body_m: self.antenna_body_m };
+        let (mountings, method) = (Mountings::new(usual, self.tags.clone())?, self.method()?);
         let parts = match &self.model {
             Some(model) => model.parts(site)?,
-            None => untrained_parts(method, Arc::new(site.clone()), self.height_m)?,
+            None => untrained_parts(method, Arc::new(site.clone()))?,
         };
-        let Parts { new_tracker, smoother } = if self.smooth_ranges { parts.on_smoothed_ranges() } else { parts };
-        let session = Session::new(move |_| new_tracker(), self.session);
-        match (self.smooth, smoother) {
-            (false, _) => Ok(session),
-            (true, Some(smoother)) => Ok(session.with_smoother(smoother)),
-            (true, None) => Err(Error::Settings(format!("`{method}` has no smoother; --smooth needs a filter"))),
-        }
+        let parts = if self.smooth_ranges { parts.on_smoothed_ranges() } else { parts };
+        parts
+            .into_session(mountings, self.smooth, self.session)
+            .ok_or_else(|| Error::Settings(format!("`{method}` has no smoother; --smooth needs a filter")))
     }
 }
 
-fn untrained_parts(method: Method, site: Arc<Site>, height_m: Option<f64>) -> Result<Parts, Error> {
-    let baseline = |kind| {
-        let (site, smoother) = (site.clone(), BaselineSmoother::new(site.clone(), height_m, kind));
-        Parts::new(move || Baseline::new(site.clone(), height_m, kind)).with_smoother(smoother)
-    };
+fn untrained_parts(method: Method, site: Arc<Site>) -> Result<Parts, Error> {
     Ok(match method {
-        Method::Adaptive => {
-            let settings = AdaptiveSettings { height_m, ..AdaptiveSettings::default() };
-            let smoother = AdaptiveSmoother::new(site.clone(), settings.clone());
-            Parts::new(move || Adaptive::new(site.clone(), settings.clone())).with_smoother(smoother)
-        }
-        Method::Ckf => baseline(BaselineKind::Ckf),
-        Method::Ukf => baseline(BaselineKind::Ukf),
-        Method::Ekf => baseline(BaselineKind::Ekf),
-        Method::Arkf => baseline(BaselineKind::Arkf),
-        Method::Trilateration => Parts::new(move || Trilateration::new(site.clone(), height_m)),
+        Method::Hybrid => Parts::hybrid(site, &HybridModel::shipped(), None),
+        Method::Adaptive => Parts::adaptive(site),
+        Method::Ckf => Parts::baseline(site, BaselineKind::Ckf),
+        Method::Ukf => Parts::baseline(site, BaselineKind::Ukf),
+        Method::Ekf => Parts::baseline(site, BaselineKind::Ekf),
+        Method::Arkf => Parts::baseline(site, BaselineKind::Arkf),
+        Method::Trilateration => Parts::new(move |mounting| Trilateration::new(site.clone(), mounting.height_m)),
         Method::Direct => {
             let cause = "`direct` needs a model of this site: make one with `rangefuse train` and give it with --model";
             return Err(Error::Settings(cause.to_owned()));
         }
     })
-}
-
-pub(crate) fn check_height(height_m: Option<f64>) -> Result<(), Error> {
-    match height_m {
-        Some(height_m) if !(-MAX_HEIGHT_M..=MAX_HEIGHT_M).contains(&height_m) => {
-            Err(Error::Settings(format!("the height is {height_m:?}, expected the tag's z in metres")))
-        }
-        _ => Ok(()),
-    }
 }

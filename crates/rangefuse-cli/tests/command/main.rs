@@ -6,7 +6,6 @@ mod demo;
 mod evaluating;
 #[cfg(unix)]
 mod interrupting;
-mod real_recordings;
 mod scratch;
 mod studying;
 mod tracking;

@@ -11,13 +11,13 @@ use super::{
     links::Observation,
     matrix::{add_scaled, dot},
     state::link_multipath,
-    steered::Judgements,
+    steered::{FEWEST_JUDGED_LINKS, Judgements},
     tape::{Adjoint, Step},
 };
 use crate::Vec2;
 
 /// The loss of a position is ln(1 + error / this): the error itself while small, and little more once lost.
-const LOSS_UNIT_M: f64 = 0.2;
+pub const LOSS_UNIT_M: f64 = 0.2;
 /// Between two levels of blocking a range can push the estimate away; over many ranges that would explode.
 const LEAST_SLOPE_SHARE: f64 = -0.2;
 
@@ -25,6 +25,7 @@ const LEAST_SLOPE_SHARE: f64 = -0.2;
 #[derive(Clone, Debug)]
 pub struct Sensitivity {
     slot: usize,
+    is_judged: bool,
     by_innovation: Correction,
     by_variance: Correction,
     by_log_odds: Correction,
@@ -56,7 +57,15 @@ impl Sensitivity {
         let noise_m2 = observation.noise_variance_m2() * judgement.log_noise_factor.exp();
         let by_innovation =
             Correction { pull: by_innovation.pull.max(LEAST_SLOPE_SHARE / (variance_m2 + noise_m2)), ..by_innovation };
-        Self { slot: observation.slot, by_innovation, by_variance, by_log_odds, noise_m2, multipath_gain_m2 }
+        Self {
+            slot: observation.slot,
+            is_judged: observation.links_heard >= FEWEST_JUDGED_LINKS,
+            by_innovation,
+            by_variance,
+            by_log_odds,
+            noise_m2,
+            multipath_gain_m2,
+        }
     }
 }
 
@@ -79,7 +88,10 @@ impl Hypothesis {
                 Step::Sensitivity(sensitivity) => range = Some(sensitivity),
                 Step::Correct { projection, correction, .. } => match range.take() {
                     Some(range) => {
-                        open[range.slot] = open[range.slot] + credit_range(&mut adjoint, projection, *correction, range)
+                        let credit = credit_range(&mut adjoint, projection, *correction, range);
+                        if range.is_judged {
+                            open[range.slot] = open[range.slot] + credit;
+                        }
                     }
                     None => {
                         let Correction { pull, information } = *correction;

@@ -10,13 +10,19 @@ use super::{
 };
 use crate::{Range, Timestamp, Vec2};
 
-pub const LINK_FEATURES: usize = 24;
+pub const LINK_FEATURES: usize = 28;
 pub const MOTION_FEATURES: usize = 10;
 pub const HEADING_FEATURES: usize = 4;
 
 /// A link this long unheard is left out, and starts afresh when it returns.
 const FORGOTTEN_S: f64 = 3.0;
-const POWER_RATE: f64 = 0.05;
+/// The first path's power is compared with its mean over each of these times.
+const POWER_MEMORY_S: [f64; 2] = [2.0, 20.0];
+/// How fast reported powers fall with distance, near enough.
+const POWER_PER_DECADE_DB: f64 = 8.0;
+const FADE_SLOPE_MEMORY_S: f64 = 30.0;
+/// Larger jumps of a range come from another path, not from fading.
+const FADE_JUMP_M: f64 = 0.25;
 
 #[derive(Clone, Debug)]
 pub struct Frame {
@@ -44,6 +50,7 @@ struct Tally {
     jumps_m: f64,
     nlos: f64,
     power_jumps_db: f64,
+    swell_db: f64,
 }
 
 /// What a link carries from frame to frame.
@@ -54,13 +61,30 @@ struct History {
     innovation_m: f64,
     predicted_sigma_m: f64,
     first_path_dbm: Option<f64>,
-    usual_first_path_dbm: f64,
+    usual_dbm: [FadingMean; 2],
+    /// The last first path, above each of those means.
+    swells_db: [f64; 2],
     /// Total less first-path power.
     power_gap_db: Option<f64>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+struct FadingMean {
+    mean: f64,
+    weight: f64,
+}
+
+impl FadingMean {
+    fn add(&mut self, value: f64, elapsed_memories: f64) {
+        self.weight = self.weight / (1.0 + elapsed_memories) + 1.0;
+        self.mean += (value - self.mean) / self.weight;
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct FrameBuilder {
+    /// Over all links, the product of a range's jump with its power's jump, and the square of the latter.
+    fade_moments: [FadingMean; 2],
     tallies: [Tally; MAX_SLOTS],
     histories: [History; MAX_SLOTS],
     velocity_site_mps: Vec2,
@@ -86,19 +110,27 @@ impl FrameBuilder {
         tally.least_m = if tally.count == 0.0 { innovation_m } else { tally.least_m.min(innovation_m) };
         tally.count += 1.0;
         tally.sum_m += innovation_m;
-        tally.jumps_m += (innovation_m - history.innovation_m).abs();
+        let jump_m = innovation_m - history.innovation_m;
+        tally.jumps_m += jump_m.abs();
         tally.nlos += finding.verdict.nlos_probability;
         (history.innovation_m, history.predicted_sigma_m) = (innovation_m, finding.predicted_variance_m2.sqrt());
         history.power_gap_db = range.rx_power_dbm.zip(range.fp_power_dbm).map(|(total, first)| total - first);
-        match (history.first_path_dbm, range.fp_power_dbm) {
-            (Some(last_dbm), Some(now_dbm)) => {
-                tally.power_jumps_db += (now_dbm - last_dbm).abs();
-                history.usual_first_path_dbm += POWER_RATE * (now_dbm - history.usual_first_path_dbm);
-            }
-            (None, Some(now_dbm)) => history.usual_first_path_dbm = now_dbm,
-            (_, None) => {}
+        let last_dbm =
+            std::mem::replace(&mut history.first_path_dbm, range.fp_power_dbm.map(|dbm| dbm.clamp(-1e3, 1e3)));
+        let Some(first_path_dbm) = history.first_path_dbm else { return };
+        let at_1m_dbm = first_path_dbm + POWER_PER_DECADE_DB * observation.range_m.max(0.3).log10();
+        for (index, usual_dbm) in history.usual_dbm.iter_mut().enumerate() {
+            usual_dbm.add(at_1m_dbm, observation.elapsed_s / POWER_MEMORY_S[index]);
+            history.swells_db[index] = at_1m_dbm - usual_dbm.mean;
         }
-        history.first_path_dbm = range.fp_power_dbm;
+        tally.swell_db += history.swells_db[0];
+        let jump_db = first_path_dbm - last_dbm.unwrap_or(first_path_dbm);
+        tally.power_jumps_db += jump_db.abs();
+        if jump_m.abs() < FADE_JUMP_M {
+            let elapsed_memories = observation.elapsed_s / observation.links_heard as f64 / FADE_SLOPE_MEMORY_S;
+            self.fade_moments[0].add(jump_m * jump_db, elapsed_memories);
+            self.fade_moments[1].add(jump_db * jump_db, elapsed_memories);
+        }
     }
 
     pub fn note_repeat(&mut self, slot: usize) {
@@ -121,6 +153,9 @@ impl FrameBuilder {
         let jitter_pull = pull(&|slot| f64::from(log_ratio(slots[slot].jitter_m, filter.links.noise_m())));
         let strongest_dbm =
             shown.iter().filter_map(|&slot| self.histories[slot].first_path_dbm).fold(f64::MIN, f64::max);
+
+        let [product, square] = self.fade_moments;
+        let fade_slope_m_per_db = product.mean * product.weight / (square.mean * square.weight + 100.0);
 
         let link_frame = |&slot: &usize| {
             let (tally, history, link, sight) = (self.tallies[slot], self.histories[slot], &slots[slot], sight(slot));
@@ -147,7 +182,11 @@ impl FrameBuilder {
                 2.0 * sight.xy().dot(&pulls[1]) as f32,
                 2.0 * sight.xy().dot(&jitter_pull) as f32,
                 power(&|_| 1.0),
-                power(&|dbm| squashed(dbm - history.usual_first_path_dbm, 2.0)),
+                power(&|_| squashed(history.swells_db[0], 2.0)),
+                power(&|_| squashed(history.swells_db[1], 2.0)),
+                squashed(mean(tally.swell_db), 2.0),
+                squashed(fade_slope_m_per_db, 0.005),
+                power(&|_| squashed(fade_slope_m_per_db * (history.swells_db[0] + history.swells_db[1]), 0.04)),
                 power(&|dbm| squashed(dbm - strongest_dbm, 4.0)),
                 squashed(mean(tally.power_jumps_db), 1.0),
                 history.power_gap_db.map_or(0.0, |gap_db| squashed(gap_db, 4.0)),

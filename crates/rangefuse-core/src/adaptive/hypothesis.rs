@@ -49,6 +49,7 @@ pub struct Hypothesis {
     /// When its calibration last started afresh.
     pub calibrating_since: Timestamp,
     pub knows_height: bool,
+    pub stated_antenna_body_m: Option<Vec3>,
     pub odometer_m: f64,
     /// The mean squared speed of the last several seconds.
     pub usual_speed_m2ps2: f64,

@@ -20,6 +20,8 @@ const ACC_BIAS_WALK_MPS2_PER_SQRT_S: f64 = 0.003;
 const GYRO_BIAS_RADPS: f64 = 0.008;
 const GYRO_BIAS_WALK_RADPS_PER_SQRT_S: f64 = 0.0001;
 const START_TILT_RAD: f64 = 0.06;
+/// The spread of the antenna's offset from the IMU: where it is stated, and where it is not.
+const STATED_LEVER_ARM_M: f64 = 0.01;
 const LEVER_ARM_M: f64 = 0.04;
 
 impl Hypothesis {
@@ -30,12 +32,13 @@ impl Hypothesis {
             (ACCELERATION, ACC_BIAS_MPS2),
             (ATTITUDE, START_TILT_RAD),
             (GYRO_BIAS, GYRO_BIAS_RADPS),
-            (LEVER_ARM, LEVER_ARM_M),
+            (LEVER_ARM, if self.stated_antenna_body_m.is_some() { STATED_LEVER_ARM_M } else { LEVER_ARM_M }),
         ];
         for (first, sigma) in sigmas {
             (first..first + 3).for_each(|index| self.belief.reset(index, 0.0, sigma));
         }
         self.belief.reset(YAW, 0.0, yaw_sigma_rad);
+        self.belief.set_vector(LEVER_ARM, self.stated_antenna_body_m.unwrap_or_default());
         // The antenna stays where it was: the IMU is wherever the lever arm puts it.
         self.move_by_lever_arm(site_from_body, -1.0);
     }
@@ -105,6 +108,10 @@ impl Hypothesis {
                 .for_each(|other| transition.push(POSITION + axis, LEVER_ARM + other, sign * rotation[(axis, other)]));
         }
         transition.apply(&mut self.belief.mean);
+        let by_attitude = -sign * (rotation * self.belief.vector(LEVER_ARM)).cross_matrix();
+        for axis in self.free_axes() {
+            (0..3).for_each(|other| transition.push(POSITION + axis, ATTITUDE + other, by_attitude[(axis, other)]));
+        }
         self.belief.transform_covariance(&transition);
     }
 }

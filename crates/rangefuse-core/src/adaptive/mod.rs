@@ -25,6 +25,8 @@ mod smoother;
 mod state;
 mod steered;
 mod tape;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -43,7 +45,7 @@ use self::{
     links::{Links, Observation},
     ranging::Finding,
 };
-use crate::{Estimate, Events, Imu, LinkReport, Range, Site, Timestamp, Tracker};
+use crate::{Estimate, Events, Imu, LinkReport, Range, Site, Timestamp, Tracker, Vec3};
 
 /// The motion is advanced at most this often; ranges in between are related to it through the velocity.
 const STEP_S: f64 = 0.03;
@@ -69,6 +71,7 @@ pub struct AdaptiveSettings {
 pub struct Adaptive {
     site: Arc<Site>,
     settings: AdaptiveSettings,
+    antenna_body_m: Option<Vec3>,
     links: Links,
     layout: Layout,
     neighbours: Neighbours,
@@ -92,6 +95,7 @@ impl Adaptive {
             layout: Layout::new([].iter(), settings.height_m),
             site,
             settings,
+            antenna_body_m: None,
             links: Links::default(),
             neighbours: Neighbours::default(),
             feed: ImuFeed::default(),
@@ -106,6 +110,16 @@ impl Adaptive {
             unfixed_m: 0.0,
             is_taping: false,
         }
+    }
+
+    /// Tells it where the antenna is from the IMU, along the IMU's axes.
+    #[must_use]
+    pub fn with_antenna_at(self, antenna_body_m: Option<Vec3>) -> Self {
+        Self { antenna_body_m, ..self }
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.site
     }
 
     /// Like [`Tracker::fuse_range`], with outside knowledge of the range.

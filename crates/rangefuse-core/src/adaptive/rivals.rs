@@ -46,6 +46,7 @@ impl Adaptive {
             knowledge: self.settings.knowledge.clone(),
             calibrating_since: now,
             knows_height: self.settings.height_m.is_some(),
+            stated_antenna_body_m: self.antenna_body_m,
             odometer_m: 0.0,
             usual_speed_m2ps2: 0.0,
             misfit: 0.0,

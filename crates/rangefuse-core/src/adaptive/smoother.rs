@@ -52,7 +52,8 @@ impl AdaptiveSmoother {
         Self::of(Adaptive::new(site, settings))
     }
 
-    pub(super) fn of(tracker: Adaptive) -> Self {
+    /// `tracker` has seen nothing yet.
+    pub fn of(tracker: Adaptive) -> Self {
         Self { tracker }
     }
 

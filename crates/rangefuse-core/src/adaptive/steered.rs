@@ -13,6 +13,8 @@ use crate::{Estimate, Events, Imu, Range, Reading, Sample, Smoother, Timestamp, 
 /// A frame closes at the end of the first ranging cycle after this long, and in any case after the second.
 const SHORTEST_FRAME_S: f64 = 0.075;
 const LONGEST_FRAME_S: f64 = 0.25;
+/// With fewer links the choice among places decides the error, and a judge is taught nothing about that.
+pub const FEWEST_JUDGED_LINKS: usize = 3;
 
 /// A judgement for each slot.
 pub type Judgements = [Judgement; MAX_SLOTS];
@@ -78,6 +80,11 @@ impl<J: Judge> Steered<J> {
         (!self.errors_m.is_empty()).then(|| self.errors_m.iter().sum::<f64>() / self.errors_m.len() as f64)
     }
 
+    #[cfg(test)]
+    pub(super) fn loss(&self) -> f64 {
+        self.errors_m.iter().map(|error_m| (error_m / super::credit::LOSS_UNIT_M).ln_1p()).sum()
+    }
+
     pub fn into_judge(self) -> J {
         self.judge
     }
@@ -107,7 +114,8 @@ impl<J: Judge> Steered<J> {
 
         let judgements = self.judgements.get_or_insert_with(|| self.judge.answer());
         let slot = self.filter.links.slot_of(anchor_index);
-        let judgement = slot.map_or(Judgement::default(), |slot| judgements[slot]);
+        let is_fixed = self.filter.links.recent(time).count() >= FEWEST_JUDGED_LINKS;
+        let judgement = slot.filter(|_| is_fixed).map_or(Judgement::default(), |slot| judgements[slot]);
         match (self.filter.fuse_judged(time, range, &judgement, events), slot) {
             (Some((observation, finding)), _) => {
                 self.builder.note(range, &observation, &finding, judgement.bias_m);

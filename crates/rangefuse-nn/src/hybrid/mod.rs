@@ -1,0 +1,11 @@
+//! `hybrid`: the paper's modules judge each link, and the `adaptive` filter does the geometry. See `docs/hybrid.md`.
+
+mod judge;
+mod model;
+mod network;
+mod train;
+
+pub use judge::{Judges, NetworkJudge};
+pub use model::HybridModel;
+pub use network::HybridSettings;
+pub use train::{Episode, HybridTrainer};

@@ -1,0 +1,9 @@
+//! What `hybrid` and `adaptive` promise, on simulated and on real recordings. One test binary, as each links Burn.
+
+mod faults;
+mod geometry;
+mod imu;
+mod invariance;
+mod real;
+mod support;
+mod time;
