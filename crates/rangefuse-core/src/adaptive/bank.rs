@@ -116,7 +116,8 @@ impl Bank {
         let faded = 1.0 - (-elapsed_s / EVIDENCE_MEMORY_S).exp();
         let mut kept: Vec<Hypothesis> = Vec::with_capacity(self.hypotheses.len());
         for mut hypothesis in self.hypotheses.drain(..).filter(|hypothesis| hypothesis.log_weight > DROPPED_BELOW) {
-            hypothesis.log_weight -= faded * (hypothesis.log_weight - hypothesis.log_prior);
+            hypothesis.log_weight -=
+                faded * (hypothesis.log_weight - hypothesis.log_prior - hypothesis.log_scout_prior);
             match kept.iter_mut().find(|heavier| agree(heavier, &hypothesis, now)) {
                 Some(heavier) => heavier.log_weight += (hypothesis.log_weight - heavier.log_weight).exp().ln_1p(),
                 None => kept.push(hypothesis),

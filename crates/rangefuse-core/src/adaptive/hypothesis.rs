@@ -42,6 +42,8 @@ pub struct Hypothesis {
     pub log_weight: f64,
     /// The part of the weight that comes from where the hypothesis is now, rather than from past ranges.
     pub log_prior: f64,
+    /// Likewise, from the scout on the trails of a trained site.
+    pub log_scout_prior: f64,
     pub trust: Trust,
     /// The standard deviation of the links' offsets.
     pub offset_spread_m: f64,

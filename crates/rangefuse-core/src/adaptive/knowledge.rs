@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, ops::Add};
 
-use super::distance_shape;
+use super::{Trails, distance_shape};
 use crate::{Mat2, Vec2, Vec3};
 
 /// A Gaussian belief about one number.
@@ -83,11 +83,16 @@ pub trait SiteKnowledge: Debug + Send + Sync {
     /// `None` for an anchor of which nothing is known.
     fn link_offset_m(&self, anchor_index: usize) -> Option<Prior>;
 
-    fn judge(&self, anchor_index: usize, tag: &Whereabouts) -> Judgement;
+    fn judge(&self, anchor_index: usize, range_m: f64, tag: &Whereabouts) -> Judgement;
 
     /// The height of tags here, if it is known.
     fn height_m(&self, xy_site_m: Vec2) -> Option<Prior>;
 
     /// `None` if nothing is known of where tags go.
     fn presence(&self, xy_site_m: Vec2, covariance_m2: &Mat2) -> Option<Presence>;
+
+    fn trails(&self) -> Option<&Trails>;
+
+    /// A factor on the process noise of motion that no IMU drives.
+    fn agility(&self) -> f64;
 }

@@ -21,12 +21,14 @@ mod output;
 mod ranging;
 mod rivals;
 mod routes;
+mod scout;
 mod smoother;
 mod state;
 mod steered;
 mod tape;
 #[cfg(test)]
 mod tests;
+mod trails;
 
 use std::sync::Arc;
 
@@ -36,6 +38,8 @@ pub use ranging::distance_shape;
 pub use smoother::AdaptiveSmoother;
 pub use state::MAX_SLOTS;
 pub use steered::{Judge, Judgements, Steered, SteeredSmoother};
+pub use trails::{Footstep, Trails};
+pub(crate) use trails::{cell_of, cells_round};
 
 use self::{
     bank::Bank,
@@ -44,6 +48,7 @@ use self::{
     layout::{Layout, Neighbours},
     links::{Links, Observation},
     ranging::Finding,
+    scout::Scout,
 };
 use crate::{Estimate, Events, Imu, LinkReport, Range, Site, Timestamp, Tracker, Vec3};
 
@@ -78,6 +83,7 @@ pub struct Adaptive {
     feed: ImuFeed,
     trials: ImuTrials,
     bank: Bank,
+    scout: Scout,
     started_at: Timestamp,
     stepped_at: Timestamp,
     ranged_at: Timestamp,
@@ -101,6 +107,7 @@ impl Adaptive {
             feed: ImuFeed::default(),
             trials: ImuTrials::default(),
             bank: Bank::default(),
+            scout: Scout::default(),
             started_at: Timestamp::default(),
             stepped_at: Timestamp::default(),
             ranged_at: Timestamp::default(),
@@ -222,6 +229,7 @@ impl Adaptive {
             _ => 0.0,
         };
         self.weigh_whereabouts(now);
+        self.consult_scout(now, elapsed_s);
         // Old evidence gives way to new, and one link brings none.
         self.bank.thin(if links_heard > 1 { elapsed_s } else { 0.0 }, now);
         self.trials.review(&mut self.bank, &self.feed, now, notices);

@@ -52,6 +52,7 @@ impl Hypothesis {
 
         let speed_mps = self.velocity_site_mps().norm();
         let liveliness = shake_m2ps4.map_or(1.0, |shake| 0.1 + 0.9 * shake / (shake + QUIET_SHAKE_M2PS4));
+        let liveliness = liveliness * self.knowledge.as_ref().map_or(1.0, |site| site.agility());
         let lasting_mps2 = STILL_ACCELERATION_MPS2 + ACCELERATION_PER_SPEED_HZ * speed_mps.min(3.0);
         for axis in 0..2 {
             let variance = liveliness * (1.0 - kept * kept) * lasting_mps2 * lasting_mps2;

@@ -209,7 +209,8 @@ impl Hypothesis {
     }
 
     pub fn fuse(&mut self, observation: &Observation, judgement: &Judgement, ahead_s: f64) -> Finding {
-        let mapped = self.believed().map(|site| site.judge(observation.anchor_index, &self.whereabouts()));
+        let mapped =
+            self.believed().map(|site| site.judge(observation.anchor_index, observation.range_m, &self.whereabouts()));
         let judgement = &(*judgement + mapped.unwrap_or_default());
         let multipath_gain_m2 = self.age_link(observation, judgement);
         let expected = self.expect(observation, ahead_s, None);

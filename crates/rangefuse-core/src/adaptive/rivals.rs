@@ -41,6 +41,7 @@ impl Adaptive {
             links: Default::default(),
             log_weight: 0.0,
             log_prior: 0.0,
+            log_scout_prior: 0.0,
             trust,
             offset_spread_m: trust.offset_spread_m(),
             knowledge: self.settings.knowledge.clone(),

@@ -9,11 +9,11 @@ const WINDOW_S: f64 = 0.3;
 /// A slow device's window stays open until an anchor is heard again, but no longer than this.
 const LONGEST_WINDOW_S: f64 = 2.0;
 /// Multipath is drawn afresh after this much travel or time, and only then is a window new evidence.
-const FRESH_M: f64 = 1.0;
+const FRESH_M: f64 = 2.0;
 const FRESH_S: f64 = 20.0;
-/// The smoother's track has absorbed the very biases that are sought, so it is taken as no more than a starting
-/// point: what is learnt from it is what no shift of the position could explain.
-const TEACHER_SLACK_M: f64 = 0.5;
+/// The smoother's track has absorbed part of the very biases that are sought, so it may shift by this much more
+/// than its covariance says.
+const TEACHER_SLACK_M: f64 = 0.07;
 
 /// One link in one window.
 #[derive(Clone, Debug)]

@@ -1,30 +1,29 @@
 //! Labels the recordings, fits candidate models, and keeps the one that does best on held-out data.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{fmt, ops::ControlFlow};
 
 use super::{
-    Episode, SiteModel,
+    Episode, Errors, MakeTracker, SiteModel, Validation,
     episodes::{episodes, joint_site},
     evidence::Evidence,
     folds::{Folds, truth_s},
-    places::{Habit, Places},
-    regression::{Regression, median},
-    validation::errors_m,
+    footsteps::footsteps,
+    median,
+    places::Places,
+    regression::Regression,
 };
-use crate::{AnchorId, Recording, Site, Tracker, adaptive::AdaptiveSettings};
+use crate::{AnchorId, Recording};
 
 const LEAST_DURATION_S: f64 = 10.0;
-const TEACHER_ROUNDS: usize = 2;
-/// A candidate must lower the held-out error by this share.
-const LEAST_GAIN: f64 = 0.005;
+/// A part must lower the held-out error by this share. Agility is picked by that very error, and must show more.
+const LEAST_GAIN: f64 = 0.003;
+const LEAST_AGILITY_GAIN: f64 = 0.015;
+/// The process noise is multiplied or divided by e to this power, so many times at most.
+const AGILITY_STEP: f64 = 1.1;
+const MOST_AGILITY_STEPS: usize = 2;
 /// No bias explains ranges that mostly miss the truth by this much, and by this share of their length.
 const FOREIGN_TRUTH_M: f64 = 2.0;
 const FOREIGN_TRUTH_SHARE: f64 = 0.2;
-const WIDTH_CELLS: f64 = 0.2;
-const STRAY: f64 = 0.1;
-
-/// Makes the tracker by whose error a model is judged.
-pub type MakeTracker<'a> = dyn Fn(Arc<Site>, AdaptiveSettings) -> Box<dyn Tracker> + Sync + 'a;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum FitError {
@@ -58,6 +57,32 @@ pub struct FitProgress {
     pub total: usize,
 }
 
+/// What a model may hold. Each is kept only if it helps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Calibration,
+    Routes,
+    Maps,
+    Agility,
+}
+
+impl Part {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Calibration => "range calibration",
+            Self::Routes => "routes and heights",
+            Self::Maps => "link maps",
+            Self::Agility => "agility",
+        }
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FitSummary {
     pub duration_s: f64,
@@ -67,8 +92,7 @@ pub struct FitSummary {
     pub judged_by_truth: bool,
     /// The tracker's mean horizontal error on held-out data, untrained and trained; `None` if it was not measured.
     pub errors_m: Option<(f64, f64)>,
-    /// What the model holds, in words.
-    pub kept: Vec<&'static str>,
+    pub kept: Vec<Part>,
     pub interrupted: bool,
 }
 
@@ -76,8 +100,8 @@ pub struct FitSummary {
 pub struct SiteFit {
     pub model: SiteModel,
     pub summary: FitSummary,
-    /// The recordings, cleaned, with the labels that were used.
-    pub episodes: Vec<Episode>,
+    /// Incomplete if the fit was interrupted.
+    pub validation: Validation,
 }
 
 /// Learns a site from recordings, with or without truth. If `observer` stops it, the best model so far is returned.
@@ -96,8 +120,11 @@ pub fn fit_site(
     if duration_s < LEAST_DURATION_S {
         return Err(FitError::TooLittleData { duration_s });
     }
-    let fit = SiteFit { model, summary: FitSummary { duration_s, ..FitSummary::default() }, episodes: all };
-    let mut trainer = Trainer { fit, height_m, make_tracker, observer: &mut observer };
+    let summary = FitSummary { duration_s, ..FitSummary::default() };
+    let validation = Validation { episodes: all, height_m, ..Validation::default() };
+    let fit = SiteFit { model, summary, validation };
+    let mut trainer =
+        Trainer { fit, evidence: Vec::new(), best: Errors::default(), make_tracker, observer: &mut observer };
     match trainer.run() {
         Ok(()) => {}
         Err(Halt::Stopped) => trainer.fit.summary.interrupted = true,
@@ -111,79 +138,107 @@ enum Halt {
     Failed(FitError),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Part {
-    Calibration,
-    Places,
-    Maps,
-}
-
 struct Trainer<'a> {
     fit: SiteFit,
-    height_m: Option<f64>,
+    /// By block.
+    evidence: Vec<Evidence>,
+    /// Of the model as it stands, on held-out data.
+    best: Errors,
     make_tracker: &'a MakeTracker<'a>,
     observer: &'a mut dyn FnMut(&FitProgress) -> ControlFlow<()>,
 }
 
 impl Trainer<'_> {
-    fn check_in(&mut self, stage: &'static str, done: usize, total: usize) -> Result<(), Halt> {
-        (self.observer)(&FitProgress { stage, done, total }).continue_value().ok_or(Halt::Stopped)
-    }
-
     fn run(&mut self) -> Result<(), Halt> {
-        self.label(&self.fit.model.clone(), true)?;
-        let folds = Folds::new(&self.fit.episodes);
-        self.fit.summary.truth_s = self.fit.episodes.iter().map(truth_s).sum();
-        self.fit.summary.judged_by_truth = folds.have_truth;
-        let mut evidence = self.evidence(&folds)?;
-        for _ in 1..TEACHER_ROUNDS {
-            if self.fit.episodes.iter().any(|episode| episode.needs_teacher(self.height_m)) {
-                self.label(&self.with(&self.fit.model, Part::Calibration, &folds, &evidence, None), false)?;
-                evidence = self.evidence(&folds)?;
-            }
+        self.label()?;
+        let untrained = vec![self.fit.model.clone(); self.fit.validation.folds.count];
+        self.fit.validation.models = untrained.clone();
+        self.best = self.held_out_errors("judging the untrained tracker", &untrained)?;
+        let Some(untrained_m) = self.best.mean_m() else { return Ok(()) };
+        self.fit.summary.errors_m = Some((untrained_m, untrained_m));
+        for part in [Part::Calibration, Part::Routes, Part::Maps] {
+            self.attempt(part, LEAST_GAIN, |trainer, model, without| trainer.with(model, part, without))?;
         }
-        let mut models = vec![self.fit.model.clone(); folds.count];
-        let Some(untrained_m) = self.held_out_error_m("judging the untrained tracker", &folds, &models)? else {
-            return Ok(());
-        };
-        let mut best_m = untrained_m;
-        self.fit.summary.errors_m = Some((untrained_m, best_m));
-        for (part, name) in
-            [(Part::Calibration, "range calibration"), (Part::Places, "routes and heights"), (Part::Maps, "link maps")]
+        // The smoother's track is as smooth as the process noise that made it, so only truth can judge that noise.
+        for step in
+            [AGILITY_STEP, -AGILITY_STEP].into_iter().filter(|_| self.fit.summary.judged_by_truth).collect::<Vec<_>>()
         {
-            let mut candidates = Vec::new();
-            for (fold, model) in models.iter().enumerate() {
-                self.check_in(name, 0, 1)?;
-                candidates.push(self.with(model, part, &folds, &evidence, Some(fold)));
+            let stepped =
+                |_: &Self, model: &SiteModel, _| SiteModel { log_agility: model.log_agility + step, ..model.clone() };
+            let mut steps = 0;
+            while steps < MOST_AGILITY_STEPS && self.attempt(Part::Agility, LEAST_AGILITY_GAIN, stepped)? {
+                steps += 1;
             }
-            let error_m = self.held_out_error_m(name, &folds, &candidates)?.unwrap_or(f64::INFINITY);
-            if error_m < (1.0 - LEAST_GAIN) * best_m {
-                self.fit.model = self.with(&self.fit.model, part, &folds, &evidence, None);
-                (models, best_m) = (candidates, error_m);
-                self.fit.summary.errors_m = Some((untrained_m, best_m));
-                self.fit.summary.kept.push(name);
+            if steps > 0 {
+                break;
             }
         }
         Ok(())
     }
 
-    fn label(&mut self, teacher: &SiteModel, is_first: bool) -> Result<(), Halt> {
-        for index in 0..self.fit.episodes.len() {
-            self.check_in("labelling", index, self.fit.episodes.len())?;
-            let episode = &mut self.fit.episodes[index];
-            if is_first || episode.needs_teacher(self.height_m) {
-                let knowledge = teacher.knowledge(&episode.site).0;
-                episode.labels = episode.labelled(AdaptiveSettings { height_m: self.height_m, knowledge });
-            }
+    /// Keeps a change if it helps. It is made to each fold's model without that fold, and at last with all folds.
+    fn attempt(
+        &mut self,
+        part: Part,
+        least_gain: f64,
+        change: impl Fn(&Self, &SiteModel, Option<usize>) -> SiteModel,
+    ) -> Result<bool, Halt> {
+        let mut candidates = Vec::new();
+        for fold in 0..self.fit.validation.folds.count {
+            check_in(self.observer, part.name(), 0, 1)?;
+            candidates.push(change(self, &self.fit.validation.models[fold], Some(fold)));
+        }
+        let errors = self.held_out_errors(part.name(), &candidates)?;
+        let errors_m = self.fit.summary.errors_m.map(|(untrained_m, _)| untrained_m).zip(errors.mean_m());
+        let helps = errors.typical_m() < (1.0 - least_gain) * self.best.typical_m()
+            && errors_m.is_some_and(|(untrained_m, trained_m)| trained_m < untrained_m);
+        if helps {
+            self.fit.model = change(self, &self.fit.model, None);
+            (self.fit.validation.models, self.best, self.fit.summary.errors_m) = (candidates, errors, errors_m);
+            self.fit.summary.kept.push(part);
+            self.fit.summary.kept.dedup();
+        }
+        Ok(helps)
+    }
+
+    /// Labels each episode. Where the smoother has to, it does so twice: then with what the first labels taught.
+    fn label(&mut self) -> Result<(), Halt> {
+        let (untrained, all) = (self.fit.model.clone(), 0..self.fit.validation.episodes.len());
+        self.relabel("labelling", all.clone().map(|episode| (episode, &untrained)).collect())?;
+        let Validation { episodes, height_m, .. } = &self.fit.validation;
+        let (folds, taught) = (Folds::new(episodes), all.filter(|&index| episodes[index].needs_teacher(*height_m)));
+        let taught: Vec<_> = taught.collect();
+        (self.fit.summary.truth_s, self.fit.summary.judged_by_truth) =
+            (episodes.iter().map(truth_s).sum(), folds.have_truth);
+        self.fit.validation.folds = folds.clone();
+        self.gather_evidence()?;
+        if !taught.is_empty() {
+            // A walk's own route would only confirm its first labels, so each is told the routes of the others.
+            let calibrated = self.with(&untrained, Part::Calibration, None);
+            let routed: Vec<_> =
+                (0..folds.count).map(|fold| self.with(&calibrated, Part::Routes, Some(fold))).collect();
+            let teacher = |episode| (episode, folds.of_whole(episode).map_or(&calibrated, |fold| &routed[fold]));
+            self.relabel("labelling again", taught.into_iter().map(teacher).collect())?;
+            self.gather_evidence()?;
         }
         Ok(())
     }
 
-    fn evidence(&self, folds: &Folds) -> Result<Vec<Evidence>, Halt> {
-        let SiteFit { model, episodes, .. } = &self.fit;
-        let evidence: Vec<_> =
-            folds.blocks.iter().map(|block| Evidence::gather(block, episodes, &model.site)).collect();
-        for block in evidence.iter().filter(|block| block.truth_share > 0.5) {
+    fn relabel(&mut self, stage: &'static str, teachers: Vec<(usize, &SiteModel)>) -> Result<(), Halt> {
+        let validation = &mut self.fit.validation;
+        for (done, &(episode, teacher)) in teachers.iter().enumerate() {
+            check_in(self.observer, stage, done, teachers.len())?;
+            validation.episodes[episode].labels =
+                validation.episodes[episode].labelled(validation.settings(episode, teacher));
+        }
+        Ok(())
+    }
+
+    fn gather_evidence(&mut self) -> Result<(), Halt> {
+        let Validation { episodes, folds, .. } = &self.fit.validation;
+        self.evidence =
+            folds.blocks.iter().map(|block| Evidence::gather(block, episodes, &self.fit.model.site)).collect();
+        for block in self.evidence.iter().filter(|block| block.truth_share > 0.5) {
             let miss_m = median(block.rows.iter().map(|row| f64::from(row.errors_m[0].abs()))).unwrap_or(0.0);
             let distance_m = median(block.rows.iter().map(|row| row.sight.distance_m)).unwrap_or(0.0);
             if miss_m > FOREIGN_TRUTH_M && miss_m > FOREIGN_TRUTH_SHARE * distance_m {
@@ -193,43 +248,38 @@ impl Trainer<'_> {
                 }));
             }
         }
-        Ok(evidence)
+        Ok(())
     }
 
-    /// `model` with one part fitted anew, to all folds but one.
-    fn with(
-        &self,
-        model: &SiteModel,
-        part: Part,
-        folds: &Folds,
-        evidence: &[Evidence],
-        without: Option<usize>,
-    ) -> SiteModel {
-        let mut model = model.clone();
-        if part == Part::Places {
-            let blocks = folds.blocks.iter().filter(|block| Some(block.fold) != without);
-            let labels = blocks.flat_map(|block| block.labels(&self.fit.episodes)).map(|(_, label)| label);
-            model.places = Places::fit(labels, Habit { width_m: 1.0, stray_share: STRAY });
-            model.places.iter_mut().for_each(|places| places.habit.width_m = WIDTH_CELLS * places.cell_m);
+    /// `model` with its routes or its ranges fitted anew, to all folds but one.
+    fn with(&self, model: &SiteModel, part: Part, without: Option<usize>) -> SiteModel {
+        let (Validation { episodes, folds, .. }, mut model) = (&self.fit.validation, model.clone());
+        if part == Part::Routes {
+            let blocks: Vec<_> = folds.blocks.iter().filter(|block| Some(block.fold) != without).collect();
+            model.places =
+                footsteps(&blocks, episodes, &model).and_then(|(footsteps, cell_m)| Places::new(footsteps, cell_m));
         } else {
-            let evidence: Vec<_> = evidence.iter().filter(|block| Some(block.fold) != without).collect();
+            let evidence: Vec<_> = self.evidence.iter().filter(|block| Some(block.fold) != without).collect();
             model.ranging = Regression::fit(&evidence, model.site.anchors().len(), part == Part::Maps);
         }
         model
     }
 
-    fn held_out_error_m(
-        &mut self,
-        stage: &'static str,
-        folds: &Folds,
-        models: &[SiteModel],
-    ) -> Result<Option<f64>, Halt> {
-        let mut all_m = Vec::new();
-        for (index, block) in folds.blocks.iter().enumerate() {
-            self.check_in(stage, index, folds.blocks.len())?;
-            let tracker = (self.make_tracker, self.height_m);
-            all_m.extend(errors_m(block, &self.fit.episodes, &models[block.fold], tracker, folds.have_truth));
-        }
-        Ok((!all_m.is_empty()).then(|| all_m.iter().sum::<f64>() / all_m.len() as f64))
+    fn held_out_errors(&mut self, stage: &'static str, models: &[SiteModel]) -> Result<Errors, Halt> {
+        let blocks = self.fit.validation.judged_blocks();
+        let errors = blocks.iter().enumerate().map(|(done, block)| {
+            check_in(self.observer, stage, done, blocks.len())?;
+            Ok(self.fit.validation.block_errors(block, models, self.make_tracker))
+        });
+        errors.sum()
     }
+}
+
+fn check_in(
+    observer: &mut dyn FnMut(&FitProgress) -> ControlFlow<()>,
+    stage: &'static str,
+    done: usize,
+    total: usize,
+) -> Result<(), Halt> {
+    observer(&FitProgress { stage, done, total }).continue_value().ok_or(Halt::Stopped)
 }

@@ -22,7 +22,7 @@ pub struct Block {
     pub fold: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Folds {
     pub count: usize,
     pub blocks: Vec<Block>,
@@ -55,6 +55,21 @@ impl Folds {
             turn += cuts;
         }
         Self { count, blocks, have_truth }
+    }
+
+    /// A block's labels, or those of them that are truth if there is enough.
+    pub fn judging_labels<'a>(
+        &'a self,
+        block: &'a Block,
+        episodes: &'a [Episode],
+    ) -> impl Iterator<Item = (Timestamp, &'a Label)> {
+        block.labels(episodes).filter(|(_, label)| label.is_truth || !self.have_truth)
+    }
+
+    /// The fold of an episode that was not cut.
+    pub fn of_whole(&self, episode: usize) -> Option<usize> {
+        let mut blocks = self.blocks.iter().filter(|block| block.episode == episode);
+        blocks.next().filter(|_| blocks.next().is_none()).map(|block| block.fold)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{SiteModel, ranging::Sight};
+use super::{SiteModel, places::Places, ranging::Sight};
 use crate::{
     Anchor, Mat2, Site, Vec2,
-    adaptive::{Calibration, Judgement, Presence, Prior, SiteKnowledge, Whereabouts},
+    adaptive::{Calibration, Footstep, Judgement, Presence, Prior, SiteKnowledge, Trails, Whereabouts},
 };
 
 /// A new survey of an anchor that has not moved differs by less than these.
@@ -37,6 +37,7 @@ struct Matched {
     model: SiteModel,
     /// For each anchor being tracked, its index in the model if it is unchanged.
     trained: Vec<Option<usize>>,
+    trails: Option<Trails>,
 }
 
 impl SiteModel {
@@ -64,7 +65,8 @@ impl SiteModel {
         }
         let mut model = self.clone();
         model.ranging.take_if(|_| trained.iter().all(Option::is_none));
-        (Some(Arc::new(Matched { model, trained })), notices)
+        let trails = self.places.as_ref().map(|places| places.trails(&trained, self.site.anchors().len()));
+        (Some(Arc::new(Matched { model, trained, trails })), notices)
     }
 }
 
@@ -81,13 +83,13 @@ impl SiteKnowledge for Matched {
         Some(link.map_or(Prior { mean, sigma: STRANGER_SIGMA_M.hypot(mean) }, |link| link.offset_m))
     }
 
-    fn judge(&self, anchor_index: usize, tag: &Whereabouts) -> Judgement {
+    fn judge(&self, anchor_index: usize, range_m: f64, tag: &Whereabouts) -> Judgement {
         let judged = self.model.ranging.as_ref().zip(self.trained[anchor_index]).and_then(|(ranging, index)| {
             let anchor_site_m = self.model.site.anchors()[index].position_site_m;
             let sight = Sight::new(anchor_site_m, tag.position_site_m, tag.velocity_site_mps);
             Some(ranging.judge(ranging.links[index].as_ref()?, &sight, tag))
         });
-        judged.unwrap_or_default()
+        judged.unwrap_or_default() + self.echo(anchor_index, range_m, tag).unwrap_or_default()
     }
 
     fn height_m(&self, xy_site_m: Vec2) -> Option<Prior> {
@@ -96,5 +98,41 @@ impl SiteKnowledge for Matched {
 
     fn presence(&self, xy_site_m: Vec2, covariance_m2: &Mat2) -> Option<Presence> {
         Some(self.model.places.as_ref()?.presence(xy_site_m, covariance_m2))
+    }
+
+    fn trails(&self) -> Option<&Trails> {
+        self.trails.as_ref()
+    }
+
+    fn agility(&self) -> f64 {
+        self.model.log_agility.exp()
+    }
+}
+
+impl Matched {
+    fn echo(&self, anchor_index: usize, range_m: f64, tag: &Whereabouts) -> Option<Judgement> {
+        let usual = self.trails.as_ref()?.reception(anchor_index, tag.position_site_m.xy())?;
+        let distance_m =
+            (tag.position_site_m - self.model.site.anchors()[self.trained[anchor_index]?].position_site_m).norm();
+        usual.judge(range_m - distance_m - self.calibration().bias_m(distance_m), tag.variance_m2 / 2.0)
+    }
+}
+
+impl Places {
+    /// With the anchors counted as in the site being tracked.
+    fn trails(&self, trained: &[Option<usize>], model_anchors: usize) -> Trails {
+        let mut tracked = vec![None; model_anchors];
+        for (index, trained) in trained.iter().enumerate() {
+            trained.inspect(|&trained| tracked[trained] = Some(index));
+        }
+        let footstep = |footstep: &Footstep| {
+            let errors_m = footstep.errors_m.iter().filter_map(|&(anchor, error_m)| Some((tracked[anchor]?, error_m)));
+            Footstep { errors_m: errors_m.collect(), ..*footstep }
+        };
+        Trails::new(
+            self.footsteps.iter().map(footstep).collect(),
+            self.cell_m,
+            trained.iter().map(Option::is_some).collect(),
+        )
     }
 }

@@ -13,6 +13,8 @@ const TRUTH_SIGMA_M: f64 = 0.02;
 /// Between waypoints, the doubt as a share of the leg's length: along it, where the pace is unknown, and across it.
 const ALONG_LEG: f64 = 0.2;
 const ACROSS_LEG: f64 = 0.03;
+const LONGEST_BRIDGE_S: f64 = 15.0;
+const BRIDGE_ASTRAY_MPS: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Label {
@@ -72,7 +74,29 @@ impl Episode {
             let taught = taught.get(index).filter(|estimate| estimate.status != Status::Lost).and_then(from_estimate);
             self.truth.as_ref().and_then(|truth| from_truth(truth, time, height_m, taught.as_ref())).or(taught)
         };
-        LabelTrack { start: self.start(), labels: times.iter().enumerate().map(label).collect() }
+        let mut labels: Vec<_> = times.iter().enumerate().map(label).collect();
+        bridge_dropouts(&mut labels);
+        LabelTrack { start: self.start(), labels }
+    }
+}
+
+/// Fills short gaps in the truth with vague labels on a straight line, so that routes stay whole.
+fn bridge_dropouts(labels: &mut [Option<Label>]) {
+    let known: Vec<_> = labels.iter().enumerate().filter_map(|(index, label)| Some((index, (*label)?))).collect();
+    for &[(first, before), (last, after)] in known.array_windows() {
+        let (gap_s, leg_m) = ((last - first) as f64 * LABEL_INTERVAL_S, after.position_site_m - before.position_site_m);
+        if before.is_truth && after.is_truth && gap_s <= LONGEST_BRIDGE_S {
+            for (step, label) in labels[first..last].iter_mut().enumerate().skip(1) {
+                let share = step as f64 / (last - first) as f64;
+                let astray_m = BRIDGE_ASTRAY_MPS * gap_s * (share * (1.0 - share)).sqrt();
+                *label = Some(Label {
+                    position_site_m: before.position_site_m + leg_m * share,
+                    velocity_site_mps: leg_m / gap_s,
+                    covariance_m2: before.covariance_m2 + with_height(Mat2::identity() * astray_m.powi(2), 0.0),
+                    is_truth: false,
+                });
+            }
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod episodes;
 mod evidence;
 mod fit;
 mod folds;
+mod footsteps;
 mod grid;
 mod knowledge;
 mod labels;
@@ -11,24 +12,27 @@ mod parts;
 mod places;
 mod ranging;
 mod regression;
+mod reliability;
 mod solver;
+mod unknowns;
 mod validation;
 
+use self::{episodes::Episode, labels::Label, places::Places, ranging::RangeModel};
 pub use self::{
-    episodes::Episode,
-    fit::{FitError, FitProgress, FitSummary, MakeTracker, SiteFit, fit_site},
-    labels::{Label, LabelTrack},
+    fit::{FitError, FitProgress, FitSummary, Part, SiteFit, fit_site},
     parts::{Array, PartsError},
+    validation::{Errors, Lesson, MakeTracker, Validation},
 };
-use self::{places::Places, ranging::RangeModel};
 use crate::Site;
 
-/// How a site's ranges err, and where its tags go. Either may be unknown.
+/// How a site's ranges err, where its tags go and how briskly. Each may be unknown.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SiteModel {
     site: Site,
     ranging: Option<RangeModel>,
     places: Option<Places>,
+    /// The logarithm of a factor on the process noise.
+    log_agility: f64,
 }
 
 impl SiteModel {
@@ -39,6 +43,12 @@ impl SiteModel {
 
     /// An empty model leaves a tracker as it is.
     pub fn is_empty(&self) -> bool {
-        self.ranging.is_none() && self.places.is_none()
+        self.ranging.is_none() && self.places.is_none() && self.log_agility == 0.0
     }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.collect();
+    let middle = values.len() / 2;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

@@ -2,26 +2,31 @@
 
 use super::{
     SiteModel,
+    footsteps::MOST_FOOTSTEPS,
     grid::Grid,
-    places::{Habit, Patch, Places},
+    places::Places,
     ranging::{LinkMap, LinkModel, Pattern, RangeModel},
 };
 use crate::{
-    Mat3, Site, Vec2, Vec3,
-    adaptive::{Calibration, Prior},
+    Site, Vec2, Vec3,
+    adaptive::{Calibration, Footstep, Prior},
 };
 
 /// No stored number is larger, which keeps every product in the filter finite.
 const LARGEST: f32 = 1e7;
 const LARGEST_MAP_VALUE: f32 = 20.0;
+const LARGEST_LOG_AGILITY: f32 = 5.0;
+const SHORTEST_S: f64 = 0.01;
 const SMALLEST_LENGTH_M: f64 = 1e-3;
 
 const CALIBRATION: &str = "site.calibration";
 const PATTERN: &str = "site.pattern";
 const LINKS: &str = "site.links";
 const MAPS: &str = "site.maps";
-const HABIT: &str = "site.habit";
-const PATCHES: &str = "site.patches";
+const CELL: &str = "site.cell";
+const FOOTSTEPS: &str = "site.footsteps";
+const HEARD: &str = "site.heard";
+const AGILITY: &str = "site.agility";
 
 /// Numbers in row-major order.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +51,7 @@ impl SiteModel {
         let (mut arrays, zero_m) = (Vec::new(), zero_site_m(&self.site));
         if let Some(ranging) = &self.ranging {
             let Calibration { common_offset_m, scale, distance_bias_m } = ranging.calibration;
-            let links = ranging.links.iter().map(|link| link.as_ref().map_or([0.0; 10], |link| link.to_row(zero_m)));
+            let links = ranging.links.iter().map(|link| link.as_ref().map_or([0.0; 12], |link| link.to_row(zero_m)));
             let maps = ranging.links.iter().flatten().flat_map(|link| &link.map);
             arrays.extend([
                 array(CALIBRATION, [common_offset_m, scale, distance_bias_m].map(|prior| [prior.mean, prior.sigma])),
@@ -56,9 +61,14 @@ impl SiteModel {
             ]);
         }
         if let Some(places) = &self.places {
-            arrays.push(array(HABIT, [[places.cell_m, places.habit.width_m, places.habit.stray_share]]));
-            arrays.push(array(PATCHES, places.patches.iter().map(|patch| patch.to_row(zero_m))));
+            let heard = places.footsteps.iter().enumerate().flat_map(|(index, footstep)| {
+                footstep.errors_m.iter().map(move |&(anchor, error_m)| [index as f64, anchor as f64, error_m])
+            });
+            let footsteps = places.footsteps.iter().map(|footstep| footstep_row(footstep, zero_m));
+            arrays.extend([array(CELL, [[places.cell_m]]), array(FOOTSTEPS, footsteps), array(HEARD, heard)]);
         }
+        arrays.push(array(AGILITY, [[self.log_agility]]));
+        arrays.retain(|array| !array.values.is_empty());
         arrays
     }
 
@@ -66,8 +76,10 @@ impl SiteModel {
     pub fn from_arrays(site: Site, arrays: &[Array]) -> Result<Self, PartsError> {
         let has_any = |names: &[&str]| arrays.iter().any(|array| names.contains(&array.name.as_str()));
         let ranging = has_any(&[CALIBRATION, PATTERN, LINKS, MAPS]).then(|| range_model(&site, arrays)).transpose()?;
-        let places = has_any(&[HABIT, PATCHES]).then(|| places(zero_site_m(&site), arrays)).transpose()?;
-        Ok(Self { site, ranging, places })
+        let places = has_any(&[CELL, FOOTSTEPS, HEARD]).then(|| places(&site, arrays)).transpose()?;
+        let [log_agility] = rows(arrays, AGILITY, Some(1))?[0];
+        check(log_agility.abs() <= LARGEST_LOG_AGILITY, AGILITY, "holds a number that is out of range")?;
+        Ok(Self { site, ranging, places, log_agility: log_agility.into() })
     }
 }
 
@@ -89,7 +101,10 @@ fn rows<'a, const N: usize>(
     name: &'static str,
     count: Option<usize>,
 ) -> Result<&'a [[f32; N]], PartsError> {
-    let array = arrays.iter().find(|array| array.name == name).ok_or(PartsError { name, cause: "is missing" })?;
+    let Some(array) = arrays.iter().find(|array| array.name == name) else {
+        // An empty array is not stored.
+        return check(count.is_none(), name, "is missing").map(|()| [].as_slice());
+    };
     let (rows, rest) = array.values.as_chunks();
     let is_shaped = rest.is_empty() && array.shape == [rows.len(), N] && count.is_none_or(|count| count == rows.len());
     check(is_shaped, name, "has the wrong shape")?;
@@ -112,29 +127,36 @@ fn range_model(site: &Site, arrays: &[Array]) -> Result<RangeModel, PartsError> 
     Ok(RangeModel { calibration: Calibration { common_offset_m, scale, distance_bias_m }, pattern, links })
 }
 
-fn places(zero_m: Vec3, arrays: &[Array]) -> Result<Places, PartsError> {
-    let [cell_m, width_m, stray_share] = rows(arrays, HABIT, Some(1))?[0].map(f64::from);
-    let is_sound = cell_m.min(width_m) >= SMALLEST_LENGTH_M && stray_share > 0.0 && stray_share <= 1.0;
-    check(is_sound, HABIT, "holds a number that is out of range")?;
-    let patches = rows(arrays, PATCHES, None)?.iter().map(|row| Patch::from_row(row, zero_m));
-    Places::new(cell_m, Habit { width_m, stray_share }, patches.collect::<Result<_, _>>()?)
-        .ok_or(PartsError { name: PATCHES, cause: "is empty" })
+fn places(site: &Site, arrays: &[Array]) -> Result<Places, PartsError> {
+    let cell_m = f64::from(rows::<1>(arrays, CELL, Some(1))?[0][0]);
+    check(cell_m >= SMALLEST_LENGTH_M, CELL, "holds a number that is out of range")?;
+    let footsteps = rows(arrays, FOOTSTEPS, None)?.iter().map(|row| footstep(row, zero_site_m(site)));
+    let mut footsteps = footsteps.collect::<Result<Vec<_>, _>>()?;
+    check(footsteps.len() <= MOST_FOOTSTEPS, FOOTSTEPS, "is too long")?;
+    for &[index, anchor, error_m] in rows(arrays, HEARD, None)? {
+        let is_known = (index as usize) < footsteps.len() && (anchor as usize) < site.anchors().len();
+        check(is_known, HEARD, "holds a number that is out of range")?;
+        footsteps[index as usize].errors_m.push((anchor as usize, error_m.into()));
+    }
+    Places::new(footsteps, cell_m).ok_or(PartsError { name: FOOTSTEPS, cause: "is empty" })
 }
 
 impl LinkModel {
     /// An anchor that was not heard has a row of zeros, and one without a map has no columns.
-    fn to_row(&self, zero_m: Vec3) -> [f64; 10] {
+    fn to_row(&self, zero_m: Vec3) -> [f64; 12] {
         let (Prior { mean, sigma }, [x, y, z]) = (self.offset_m, self.shift_site_m.into());
         let [west, south, spacing, columns, rows] = self.map.as_ref().map_or([0.0; 5], |LinkMap { grid, .. }| {
             let origin_m = grid.origin_site_m - zero_m.xy();
             [origin_m.x, origin_m.y, grid.spacing_m, grid.columns as f64, grid.rows as f64]
         });
-        [mean, sigma, x, y, z, west, south, spacing, columns, rows]
+        [mean, sigma, x, y, z, self.reliability[0], self.reliability[1], west, south, spacing, columns, rows]
     }
 
-    fn from_row(row: &[f32; 10], zero_m: Vec3, nodes: &mut &[[f32; 3]]) -> Result<Option<Self>, PartsError> {
-        let [mean, sigma, x, y, z, west, south, spacing_m, columns, rows] = row.map(f64::from);
-        let mut map = None;
+    fn from_row(row: &[f32; 12], zero_m: Vec3, nodes: &mut &[[f32; 3]]) -> Result<Option<Self>, PartsError> {
+        let [mean, sigma, x, y, z, log_factor, log_odds, west, south, spacing_m, columns, rows] = row.map(f64::from);
+        let is_bounded = log_factor.abs().max(log_odds.abs()) <= LARGEST_MAP_VALUE.into();
+        check(is_bounded, LINKS, "holds a number that is out of range")?;
+        let (mut map, reliability) = (None, [log_factor, log_odds]);
         if columns != 0.0 {
             let is_sound = columns.min(rows) >= 2.0 && spacing_m >= SMALLEST_LENGTH_M;
             check(is_sound && columns * rows <= nodes.len() as f64, LINKS, "describes a grid that the maps lack")?;
@@ -142,25 +164,24 @@ impl LinkModel {
             let grid = Grid { origin_site_m, spacing_m, columns: columns as usize, rows: rows as usize };
             map = nodes.split_off(..grid.nodes()).map(|nodes| LinkMap { grid, nodes: nodes.to_vec() });
         }
-        Ok((sigma > 0.0).then(|| Self { offset_m: Prior { mean, sigma }, shift_site_m: Vec3::new(x, y, z), map }))
+        Ok((sigma > 0.0).then(|| Self {
+            offset_m: Prior { mean, sigma },
+            shift_site_m: Vec3::new(x, y, z),
+            reliability,
+            map,
+        }))
     }
 }
 
-impl Patch {
-    /// The covariance goes as standard deviations and a correlation, so that any stored value gives a sound one.
-    fn to_row(self, zero_m: Vec3) -> [f64; 8] {
-        let [x, y, z] = (self.mean_site_m - zero_m).into();
-        let sigmas_m = self.covariance_m2.diagonal().map(|variance_m2| variance_m2.max(0.0).sqrt());
-        let correlation = self.covariance_m2[(0, 1)] / (sigmas_m.x * sigmas_m.y).max(f64::MIN_POSITIVE);
-        [self.weight, x, y, z, sigmas_m.x, sigmas_m.y, sigmas_m.z, correlation.clamp(-1.0, 1.0)]
-    }
+fn footstep_row(footstep: &Footstep, zero_m: Vec3) -> [f64; 7] {
+    let Footstep { horizontal_sigma_m, height_sigma_m, duration_s, is_continued, .. } = *footstep;
+    let [x, y, z] = (footstep.position_site_m - zero_m).into();
+    [x, y, z, horizontal_sigma_m, height_sigma_m, duration_s, is_continued.into()]
+}
 
-    fn from_row(row: &[f32; 8], zero_m: Vec3) -> Result<Self, PartsError> {
-        let [weight, x, y, z, sigma_x, sigma_y, sigma_z, correlation] = row.map(f64::from);
-        check(weight > 0.0 && correlation.abs() <= 1.0, PATCHES, "holds a number that is out of range")?;
-        let mut covariance_m2 = Mat3::from_diagonal(&Vec3::new(sigma_x, sigma_y, sigma_z).map(|sigma| sigma * sigma));
-        covariance_m2[(0, 1)] = correlation * sigma_x * sigma_y;
-        covariance_m2[(1, 0)] = covariance_m2[(0, 1)];
-        Ok(Self { weight, mean_site_m: zero_m + Vec3::new(x, y, z), covariance_m2 })
-    }
+fn footstep(row: &[f32; 7], zero_m: Vec3) -> Result<Footstep, PartsError> {
+    let [x, y, z, horizontal_sigma_m, height_sigma_m, duration_s, continued] = row.map(f64::from);
+    check(duration_s >= SHORTEST_S, FOOTSTEPS, "holds a number that is out of range")?;
+    let (position_site_m, is_continued) = (zero_m + Vec3::new(x, y, z), continued != 0.0);
+    Ok(Footstep { position_site_m, horizontal_sigma_m, height_sigma_m, duration_s, is_continued, errors_m: Vec::new() })
 }

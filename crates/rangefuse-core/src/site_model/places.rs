@@ -1,53 +1,40 @@
-//! Where tags go, and how high they are there: a mixture of Gaussian patches, one for each visited lattice node.
+//! Where tags go, and how high they are there: a mixture of Gaussian patches, one for each visited cell.
 
 use std::f64::consts::TAU;
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    grid::{Bounds, Grid},
-    labels::{LABEL_INTERVAL_S, Label},
-};
+use super::grid::Bounds;
 use crate::{
     Mat2, Mat3, Vec2, Vec3,
-    adaptive::{Presence, Prior},
+    adaptive::{Footstep, Presence, Prior, cell_of, cells_round},
 };
 
-const LEAST_CELL_M: f64 = 0.75;
-const CELLS_ACROSS: f64 = 100.0;
+/// The spread of a new track about the old ones, in cells, and the share of its way that lies somewhere new.
+const WIDTH_CELLS: f64 = 0.2;
+const STRAY_SHARE: f64 = 0.05;
 /// Each level's cells are twice as wide as the last one's, for a position that is in more doubt.
 const PLACE_LEVELS: usize = 5;
-/// Standing still counts like moving at this speed.
-const DWELL_MPS: f64 = 0.2;
+/// Standing still for this long counts as much as a footstep.
+const DWELL_S: f64 = 3.0;
 /// Patches that fill their cell are widened, so that an open floor sums to an even density.
 const OVERLAP: f64 = 4.0;
 /// A tag may be carried higher or lower than it was in training.
 const HEIGHT_FLOOR_M: f64 = 0.3;
 const HEIGHT_SPREAD_FACTOR: f64 = 2.0;
-const VAGUE_CELLS: f64 = 1.0;
 
 /// The weight, mean and covariance of some positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Patch {
-    pub weight: f64,
-    pub mean_site_m: Vec3,
-    pub covariance_m2: Mat3,
-}
-
-/// How closely tags keep to where others went.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Habit {
-    /// The standard deviation of a new track about the old ones.
-    pub width_m: f64,
-    /// The share of the way that lies somewhere new.
-    pub stray_share: f64,
+struct Patch {
+    weight: f64,
+    mean_site_m: Vec3,
+    covariance_m2: Mat3,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Places {
     pub cell_m: f64,
-    pub habit: Habit,
-    pub patches: Vec<Patch>,
+    pub footsteps: Vec<Footstep>,
     area_m2: f64,
     levels: Vec<FxHashMap<[i32; 2], Cell>>,
 }
@@ -71,35 +58,20 @@ impl Patch {
     }
 }
 
-impl Label {
-    /// How much of a tag's way this label stands for.
-    pub(super) fn way_m(&self) -> f64 {
-        (self.velocity_site_mps.xy().norm() + DWELL_MPS) * LABEL_INTERVAL_S
-    }
-}
-
 impl Places {
-    pub fn fit<'a>(labels: impl Iterator<Item = &'a Label> + Clone, habit: Habit) -> Option<Self> {
-        let bounds = Bounds::of(labels.clone().map(|label| label.position_site_m.xy()))?;
-        let cell_m = LEAST_CELL_M.max(bounds.size_m().max() / CELLS_ACROSS);
-        let grid = Grid::covering(bounds, cell_m, 0.0);
-        let mut patches = vec![Patch::default(); grid.nodes()];
-        for label in labels {
-            let vagueness = label.covariance_m2.fixed_view::<2, 2>(0, 0).trace() / (VAGUE_CELLS * cell_m).powi(2);
-            for (node, share) in grid.corners(label.position_site_m.xy()) {
-                let weight = share * label.way_m() / (1.0 + vagueness).powi(2);
-                patches[node].absorb(&Patch {
-                    weight,
-                    mean_site_m: label.position_site_m,
-                    covariance_m2: label.covariance_m2,
-                });
+    /// `None` without footsteps.
+    pub fn new(footsteps: Vec<Footstep>, cell_m: f64) -> Option<Self> {
+        let patch = |footstep: &Footstep| {
+            let Footstep { horizontal_sigma_m, height_sigma_m, duration_s, .. } = *footstep;
+            let sigmas_m = Vec3::new(horizontal_sigma_m, horizontal_sigma_m, height_sigma_m);
+            let vagueness = 2.0 * (horizontal_sigma_m / cell_m).powi(2);
+            Patch {
+                weight: (1.0 + duration_s / DWELL_S) / (1.0 + vagueness).powi(2),
+                mean_site_m: footstep.position_site_m,
+                covariance_m2: Mat3::from_diagonal(&sigmas_m.component_mul(&sigmas_m)),
             }
-        }
-        patches.retain(|patch| patch.weight > 1e-6);
-        Self::new(cell_m, habit, patches)
-    }
-
-    pub fn new(cell_m: f64, habit: Habit, patches: Vec<Patch>) -> Option<Self> {
+        };
+        let patches: Vec<_> = footsteps.iter().map(patch).collect();
         let bounds = Bounds::of(patches.iter().map(|patch| patch.mean_site_m.xy()))?;
         let area_m2 = bounds.size_m().add_scalar(4.0 * cell_m).product();
         let total: f64 = patches.iter().map(|patch| patch.weight).sum();
@@ -121,12 +93,11 @@ impl Places {
             });
             cells.collect()
         };
-        Some(Self { cell_m, habit, area_m2, levels: (0..PLACE_LEVELS).map(level).collect(), patches })
+        Some(Self { cell_m, area_m2, levels: (0..PLACE_LEVELS).map(level).collect(), footsteps })
     }
 
     fn near(&self, level: usize, xy_site_m: Vec2) -> impl Iterator<Item = &Cell> {
-        let [column, row] = cell_of(xy_site_m, self.cell_m * f64::from(1 << level));
-        let keys = (0..9).map(move |step| [column.wrapping_add(step % 3 - 1), row.wrapping_add(step / 3 - 1)]);
+        let keys = cells_round(xy_site_m, self.cell_m * f64::from(1 << level));
         keys.filter_map(move |key| self.levels[level].get(&key))
     }
 
@@ -143,10 +114,10 @@ impl Places {
     }
 
     pub fn presence(&self, xy_site_m: Vec2, covariance_m2: &Mat2) -> Presence {
-        let doubt_m2 = covariance_m2 + Mat2::identity() * self.habit.width_m.powi(2);
+        let doubt_m2 = covariance_m2 + Mat2::identity() * (WIDTH_CELLS * self.cell_m).powi(2);
         let level = ((1.5 * doubt_m2.trace().sqrt() / self.cell_m).log2().ceil() as usize).min(PLACE_LEVELS - 1);
-        let (mut total, mut pull, mut curvature) = (self.habit.stray_share, Vec2::zeros(), Mat2::zeros());
-        let scale_m2 = (1.0 - self.habit.stray_share) * self.area_m2 / TAU;
+        let (mut total, mut pull, mut curvature) = (STRAY_SHARE, Vec2::zeros(), Mat2::zeros());
+        let scale_m2 = (1.0 - STRAY_SHARE) * self.area_m2 / TAU;
         for cell in self.near(level, xy_site_m) {
             let spread_m2 = cell.covariance_m2 + doubt_m2;
             let Some(precision) = spread_m2.try_inverse() else { continue };
@@ -160,8 +131,4 @@ impl Places {
         pull /= total;
         Presence { log_ratio: total.ln(), pull, information: curvature / total + pull * pull.transpose() }
     }
-}
-
-fn cell_of(xy_site_m: Vec2, cell_m: f64) -> [i32; 2] {
-    (xy_site_m / cell_m).map(|place| place.floor() as i32).into()
 }

@@ -28,6 +28,8 @@ pub struct LinkModel {
     pub offset_m: Prior,
     /// A range is longer by this vector's part along the line from the anchor, as if the anchor stood that far back.
     pub shift_site_m: Vec3,
+    /// The log factor on the multipath variance, and the NLOS log odds, wherever the tag is.
+    pub reliability: [f64; 2],
     pub map: Option<LinkMap>,
 }
 
@@ -65,7 +67,8 @@ impl RangeModel {
     pub fn judge(&self, link: &LinkModel, sight: &Sight, tag: &Whereabouts) -> Judgement {
         let bias_m = self.pattern.dot(&sight.pattern) + link.shift_site_m.dot(&sight.direction_site);
         let mapped = link.map.as_ref().map(|map| map.judge(tag.position_site_m.xy(), tag.variance_m2));
-        Judgement { bias_m, ..Judgement::default() } + mapped.unwrap_or_default()
+        let [log_multipath_factor, nlos_log_odds] = link.reliability;
+        Judgement { bias_m, log_multipath_factor, nlos_log_odds, ..Judgement::default() } + mapped.unwrap_or_default()
     }
 }
 
