@@ -21,7 +21,7 @@ use rayon::prelude::*;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SEED: u64 = 0;
-const STEPS: usize = 2000;
+const STEPS: usize = 1500;
 const BATCH_EPISODES: u64 = 24;
 const PEAK_RATE: f32 = 8e-3;
 /// An episode ends at whichever comes first.

@@ -23,10 +23,12 @@ const TWO_LINKS_CEILING_PER_M: f64 = 0.5;
 const EVIDENCE_MEMORY_S: f64 = 16.0;
 const MEDIAN_STEPS: usize = 3;
 /// The weights are surer than they should be, so the spread is taken over this power of them.
-const DOUBT_POWER: f64 = 0.7;
+const DOUBT_POWER: f64 = 0.5;
+/// A log weight.
 const DROPPED_BELOW: f64 = -11.0;
 /// Two calibrations are compared for at least this long.
 const TRIAL_S: f64 = 3.0;
+/// Hypotheses that differ by less are merged.
 const SAME_OFFSET_M: f64 = 0.1;
 const SAME_SCALE: f64 = 0.005;
 const SAME_ATTITUDE_RAD: f64 = 0.25;

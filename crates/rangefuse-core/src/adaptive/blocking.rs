@@ -10,6 +10,7 @@ const EXCESS_RATIO: f64 = 3.0;
 const EXCESS_SPREAD: f64 = 0.66;
 /// Each level is this much as common as the one before.
 const LEVEL_RARITY: f64 = 0.44;
+/// How often a link is at any level but 0, how long it stays so, and how long it keeps to one level.
 const BLOCKED_SHARE: f64 = 0.38;
 const BLOCKED_MEMORY_S: f64 = 0.75;
 const LEVEL_MEMORY_S: f64 = 0.34;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{Range, Timestamp, Vec2};
 
-pub const LINK_FEATURES: usize = 28;
+pub const LINK_FEATURES: usize = 23;
 pub const MOTION_FEATURES: usize = 10;
 pub const HEADING_FEATURES: usize = 4;
 
@@ -145,22 +145,15 @@ impl FrameBuilder {
         let shown: Vec<_> = (0..slots.len()).filter(|&slot| age_s(slot) < FORGOTTEN_S).collect();
         let sight = |slot: usize| (tag_site_m - slots[slot].anchor_site_m).try_normalize(1e-6).unwrap_or_default();
         let bias_m = |slot: usize| best.belief.mean[link_offset(slot)] + best.belief.mean[link_multipath(slot)];
-        // Averages of the links' directions, weighted by how they fare, tell each link of those beside and opposite.
-        let pull = |weight: &dyn Fn(usize) -> f64| {
-            shown.iter().map(|&slot| sight(slot).xy() * weight(slot)).sum::<Vec2>() / shown.len() as f64
-        };
-        let pulls = [pull(&|_| 1.0), pull(&|slot| best.links[slot].blocking.probability())];
-        let jitter_pull = pull(&|slot| f64::from(log_ratio(slots[slot].jitter_m, filter.links.noise_m())));
-        let strongest_dbm =
-            shown.iter().filter_map(|&slot| self.histories[slot].first_path_dbm).fold(f64::MIN, f64::max);
-
+        // It tells each link whether the others lie beside it or opposite.
+        let mean_sight = shown.iter().map(|&slot| sight(slot).xy()).sum::<Vec2>() / shown.len() as f64;
         let [product, square] = self.fade_moments;
         let fade_slope_m_per_db = product.mean * product.weight / (square.mean * square.weight + 100.0);
 
         let link_frame = |&slot: &usize| {
             let (tally, history, link, sight) = (self.tallies[slot], self.histories[slot], &slots[slot], sight(slot));
             let mean = |sum: f64| sum / tally.count.max(1.0);
-            let power = |of: &dyn Fn(f64) -> f32| history.first_path_dbm.map_or(0.0, of);
+            let with_power = |feature: f32| history.first_path_dbm.map_or(0.0, |_| feature);
             let features = [
                 1.0,
                 squashed(tally.count, 1.0),
@@ -169,7 +162,6 @@ impl FrameBuilder {
                 squashed(history.innovation_m, 0.05),
                 squashed(mean(tally.sum_m), 0.05),
                 squashed(tally.least_m + bias_m(slot), 0.05),
-                squashed(bias_m(slot), 0.03),
                 squashed(mean(tally.jumps_m), 0.03),
                 log_ratio(link.jitter_m, 0.05),
                 log_ratio(link.jitter_m, filter.links.noise_m()),
@@ -177,17 +169,13 @@ impl FrameBuilder {
                 log_ratio(history.predicted_sigma_m, 0.05),
                 log_ratio(link.range_m, 8.0),
                 sight.z.abs() as f32,
-                squashed(sight.xy().dot(&velocity_mps), 0.3),
-                sight.xy().dot(&pulls[0]) as f32,
-                2.0 * sight.xy().dot(&pulls[1]) as f32,
-                2.0 * sight.xy().dot(&jitter_pull) as f32,
-                power(&|_| 1.0),
-                power(&|_| squashed(history.swells_db[0], 2.0)),
-                power(&|_| squashed(history.swells_db[1], 2.0)),
+                sight.xy().dot(&mean_sight) as f32,
+                with_power(1.0),
+                with_power(squashed(history.swells_db[0], 2.0)),
+                with_power(squashed(history.swells_db[1], 2.0)),
                 squashed(mean(tally.swell_db), 2.0),
                 squashed(fade_slope_m_per_db, 0.005),
-                power(&|_| squashed(fade_slope_m_per_db * (history.swells_db[0] + history.swells_db[1]), 0.04)),
-                power(&|dbm| squashed(dbm - strongest_dbm, 4.0)),
+                with_power(squashed(fade_slope_m_per_db * (history.swells_db[0] + history.swells_db[1]), 0.04)),
                 squashed(mean(tally.power_jumps_db), 1.0),
                 history.power_gap_db.map_or(0.0, |gap_db| squashed(gap_db, 4.0)),
             ];

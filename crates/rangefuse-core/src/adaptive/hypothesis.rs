@@ -38,6 +38,8 @@ pub struct Hypothesis {
     pub belief: Gaussian,
     /// `Some` where the IMU drives the motion.
     pub site_from_body: Option<Rotation>,
+    /// The attitude with which it began to follow the IMU. It fixes the axes of the antenna's pattern in the body.
+    pub pattern_from_body: Rotation,
     pub links: [LinkState; MAX_SLOTS],
     pub log_weight: f64,
     /// The part of the weight that comes from where the hypothesis is now, rather than from past ranges.

@@ -3,8 +3,8 @@
 use super::{
     hypothesis::Hypothesis,
     imu_feed::Increment,
-    matrix::Transition,
-    state::{ACCELERATION, ATTITUDE, COMMON_OFFSET, GYRO_BIAS, LEVER_ARM, POSITION, VELOCITY, YAW},
+    matrix::{Gradient, Transition},
+    state::{ACCELERATION, ATTITUDE, COMMON_OFFSET, GYRO_BIAS, LEVER_ARM, PATTERN, POSITION, VELOCITY, YAW},
 };
 use crate::{GRAVITY_MPS2, Rotation, Vec3};
 
@@ -23,11 +23,14 @@ const START_TILT_RAD: f64 = 0.06;
 /// The spread of the antenna's offset from the IMU: where it is stated, and where it is not.
 const STATED_LEVER_ARM_M: f64 = 0.01;
 const LEVER_ARM_M: f64 = 0.04;
+/// An antenna's delay varies round it. The first harmonic is the lever arm; those above the second gained nothing.
+const PATTERN_M: f64 = 0.02;
 
 impl Hypothesis {
     /// Starts to follow the IMU from the given attitude.
     pub fn become_inertial(&mut self, site_from_body: Rotation, yaw_sigma_rad: f64) {
-        self.site_from_body = Some(site_from_body);
+        (self.site_from_body, self.pattern_from_body) = (Some(site_from_body), site_from_body);
+        (PATTERN..PATTERN + 2).for_each(|index| self.belief.reset(index, 0.0, PATTERN_M));
         let sigmas = [
             (ACCELERATION, ACC_BIAS_MPS2),
             (ATTITUDE, START_TILT_RAD),
@@ -47,9 +50,21 @@ impl Hypothesis {
     pub fn become_kinematic(&mut self) {
         if let Some(site_from_body) = self.attitude() {
             self.move_by_lever_arm(site_from_body, 1.0);
-            (ACCELERATION..COMMON_OFFSET).for_each(|index| self.belief.reset(index, 0.0, 0.0));
+            (ACCELERATION..COMMON_OFFSET)
+                .chain(PATTERN..PATTERN + 2)
+                .for_each(|index| self.belief.reset(index, 0.0, 0.0));
             self.site_from_body = None;
         }
+    }
+
+    /// Returns the antenna's bias along a unit vector in the site frame, which is zero while the attitude is unknown.
+    pub fn push_pattern_gradient(&self, gradient: &mut Gradient, direction: Vec3) -> f64 {
+        let Some(site_from_body) = self.site_from_body else { return 0.0 };
+        let seen = self.pattern_from_body * site_from_body.inverse_transform_vector(&direction);
+        let [cosine, sine] = [seen.x * seen.x - seen.y * seen.y, 2.0 * seen.x * seen.y];
+        gradient.push(PATTERN, cosine);
+        gradient.push(PATTERN + 1, sine);
+        cosine * self.belief.mean[PATTERN] + sine * self.belief.mean[PATTERN + 1]
     }
 
     /// Advances an inertial hypothesis.

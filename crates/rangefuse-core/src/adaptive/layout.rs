@@ -11,6 +11,7 @@ const FLAT_M: f64 = 0.12;
 const MOUNTED_HIGH_M: f64 = 1.4;
 const BELOW_LEVEL_ANCHORS_M: f64 = 0.8;
 const HEIGHT_SIGMA_M: f64 = 1.0;
+/// The ground is taken to be level over about this distance.
 const LEVEL_GROUND_M: f64 = 20.0;
 const NEIGHBOURS: usize = 12;
 

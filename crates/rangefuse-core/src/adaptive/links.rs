@@ -17,8 +17,10 @@ const ALL_HELD_S: f64 = 1.0;
 const USUAL_NOISE_M: f64 = 0.04;
 /// The share by which one range moves the estimate of the device's noise.
 const NOISE_RATE: f64 = 0.01;
+/// How long a link's jitter is averaged, and the largest jump that counts in full.
 const JITTER_S: f64 = 1.1;
 const JITTER_CAP_M: f64 = 0.3;
+/// A link is being heard if it gave a range within this time, or within two periods of a slow device.
 const RECENT_S: f64 = 1.2;
 
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ pub type ShortList<T, const N: usize> = arrayvec::ArrayVec<T, N>;
 
 /// A linear function of a few states: pairs of index and coefficient.
 #[derive(Clone, Debug, Default)]
-pub struct Gradient(ShortList<(usize, f64), 20>);
+pub struct Gradient(ShortList<(usize, f64), 22>);
 
 impl Gradient {
     pub fn of(index: usize) -> Self {

@@ -4,14 +4,18 @@
 
 use super::{
     hypothesis::{Hypothesis, Trust},
-    state::{MAX_SLOTS, link_offset},
+    matrix::ShortList,
+    state::{MAX_SLOTS, POSITION, link_offset},
 };
+use crate::{Mat2, Vec2};
 
 /// The spread that is expected at first, and how many well-measured links that expectation is worth.
 const USUAL_SPREAD_M: f64 = 0.026;
 const DOUBTFUL_SPREAD_M: f64 = 0.089;
-const EXPECTATION_LINKS: f64 = 12.0;
+const EXPECTATION_LINKS: f64 = 14.0;
 const WIDEST_SPREAD_M: f64 = 0.1;
+/// Where the geometry hides the offsets, they may well differ by this much more than is assumed.
+const HIDDEN_SPREAD_M: f64 = 0.05;
 /// Smaller changes of the variance are not worth the work.
 const LEAST_CHANGE: f64 = 0.15;
 
@@ -27,8 +31,7 @@ impl Hypothesis {
         let old_m2 = self.offset_spread_m.powi(2);
         let (mut squares_m2, mut measured) =
             (EXPECTATION_LINKS * self.trust.offset_spread_m().powi(2), EXPECTATION_LINKS);
-        let slots = (0..MAX_SLOTS).filter(|&slot| self.links[slot].shares_spread);
-        let indices: arrayvec::ArrayVec<_, MAX_SLOTS> = slots.map(link_offset).collect();
+        let indices: ShortList<_, MAX_SLOTS> = self.sharing_offsets().collect();
         for &index in &indices {
             squares_m2 += self.belief.mean[index].powi(2);
             measured += 1.0 - self.belief.variance(index) / old_m2;
@@ -39,5 +42,18 @@ impl Hypothesis {
             indices.iter().for_each(|&index| self.belief.observe(index, 0.0, 1.0 / (1.0 / new_m2 - 1.0 / old_m2)));
             self.offset_spread_m = new_m2.sqrt();
         }
+    }
+
+    /// What the horizontal covariance would gain if the spread were wider than it seems.
+    pub fn offset_doubt_m2(&self) -> Mat2 {
+        let shifts_m = self.sharing_offsets().map(|index| {
+            let covariance_m2 = Vec2::from_fn(|axis, _| self.belief.covariance.at(index, POSITION + axis));
+            covariance_m2 * HIDDEN_SPREAD_M / self.offset_spread_m.powi(2)
+        });
+        shifts_m.map(|shift_m| shift_m * shift_m.transpose()).sum()
+    }
+
+    fn sharing_offsets(&self) -> impl Iterator<Item = usize> {
+        (0..MAX_SLOTS).filter(|&slot| self.links[slot].shares_spread).map(link_offset)
     }
 }

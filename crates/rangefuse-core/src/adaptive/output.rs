@@ -9,15 +9,16 @@ use super::{
 use crate::{Estimate, Mat2, Mat3, Rotation, Status, Timestamp, Vec3};
 
 /// A filter that picks among explanations is surer than it should be. These widen what it reports: by a factor,
-/// by more while ranges are blocked, and by a share of the scatter of its innovations.
-const COVARIANCE_FACTOR: f64 = 1.2;
-const MISFIT_FACTOR: f64 = 3.0;
+/// by more while ranges are blocked, and by the scatter of its innovations and an unusual common offset, both of
+/// which mark a device that is poorly calibrated.
+const COVARIANCE_FACTOR: f64 = 1.1;
+const MISFIT_FACTOR: f64 = 2.2;
 const SCATTER_SHARE: f64 = 0.05;
 const SCATTER_FACTOR_PER_M2: f64 = 20.0;
 const OFFSET_FACTOR_PER_M2: f64 = 3.0;
-const OFFSET_SHARE: f64 = 0.14;
+const OFFSET_SHARE: f64 = 0.15;
 /// With fewer than three links, the tag may have strayed by this share of the way it has gone.
-const STRAY_SHARE: f64 = 0.1;
+const STRAY_SHARE: f64 = 0.2;
 const HEADING_KNOWN_RAD: f64 = 0.25;
 /// Without ranges for this long, or with fewer than three and this much doubt, the tag is lost.
 const LOST_AFTER_S: f64 = 10.0;
@@ -29,12 +30,12 @@ const UNSEEN_SPEED_MPS: f64 = 0.5;
 #[derive(Clone, Copy, Debug)]
 pub struct Widening {
     pub factor: f64,
-    pub floor_m2: f64,
+    pub floor_m2: Mat2,
 }
 
 impl Widening {
     pub fn apply(self, covariance_m2: Mat2) -> Mat2 {
-        covariance_m2 * self.factor + Mat2::identity() * self.floor_m2
+        covariance_m2 * self.factor + self.floor_m2
     }
 }
 
@@ -46,7 +47,8 @@ impl Hypothesis {
                 + MISFIT_FACTOR * self.misfit
                 + SCATTER_FACTOR_PER_M2 * self.scatter_m2
                 + OFFSET_FACTOR_PER_M2 * surprise_m2,
-            floor_m2: SCATTER_SHARE * self.scatter_m2 + OFFSET_SHARE * surprise_m2,
+            floor_m2: Mat2::identity() * (SCATTER_SHARE * self.scatter_m2 + OFFSET_SHARE * surprise_m2)
+                + self.offset_doubt_m2(),
         }
     }
 

@@ -13,31 +13,37 @@ use super::{
 };
 use crate::{Mat2, Mat3, Timestamp, Vec2, Vec3};
 
+/// What all ranges of a device are expected to be too long by, and how sure that is under each [`Trust`].
 pub const COMMON_OFFSET_M: f64 = 0.07;
-const COMMON_OFFSET_SIGMA_M: f64 = 0.11;
+const COMMON_OFFSET_SIGMA_M: f64 = 0.09;
 const DOUBTFUL_OFFSET_SIGMA_M: f64 = 0.7;
 const SCALE_SIGMA: f64 = 0.0012;
 const DOUBTFUL_SCALE_SIGMA: f64 = 0.024;
 /// Strong signals are timed early, so between `NEAR_M` and `FAR_M` the bias grows with the logarithm of distance.
-const DISTANCE_BIAS_M: f64 = 0.066;
+const DISTANCE_BIAS_M: f64 = 0.078;
 const DISTANCE_BIAS_SIGMA_M: f64 = 0.025;
 const NEAR_M: f64 = 0.5;
 const FAR_M: f64 = 120.0;
 const UNBIASED_DISTANCE_M: f64 = 5.8;
+/// Multipath is larger on a long link, and on one whose ranges jump about; so are the noise and the mean bias.
 const MULTIPATH_SIGMA_M: f64 = 0.05;
 const MULTIPATH_PER_DISTANCE: f64 = 0.00061;
 const MULTIPATH_PER_JITTER: f64 = 0.48;
 const NOISE_PER_JITTER: f64 = 0.17;
 const BIAS_PER_JITTER: f64 = 0.19;
-const MULTIPATH_MEMORY_M: f64 = 0.9;
+/// Multipath changes as the tag moves, and slowly by itself.
+const MULTIPATH_MEMORY_M: f64 = 1.0;
 const MULTIPATH_MEMORY_S: f64 = 40.0;
+/// White noise: at least this, and this share of what the device has shown.
 const NOISE_FLOOR_M: f64 = 0.04;
 const NOISE_WEIGHT: f64 = 0.5;
 /// Ranges closer in time than this share their noise.
 const NOISE_MEMORY_S: f64 = 0.024;
+/// On the second-order variance of a range, which is a half for a Gaussian position.
 const CURVATURE_WEIGHT: f64 = 0.7;
 /// Once the circle round an anchor bends this far within the uncertainty, corrections follow it.
 const BENT_M: f64 = 0.01;
+/// The running means of how well ranges fit: the most that one range may count, and its share.
 const SCATTER_CAP_M2: f64 = 0.25;
 const MISFIT_RATE: f64 = 0.03;
 
@@ -197,12 +203,14 @@ impl Hypothesis {
         let direction = sight_m / radius_m;
         let mut gradient = self.antenna_gradient(direction, ahead_s);
         Self::push_bias_gradient(&mut gradient, Some(observation.slot), radius_m);
+        let pattern_m = self.push_pattern_gradient(&mut gradient, direction);
         let covariance = Mat3::from_fn(|row, column| self.belief.covariance.at(POSITION + row, POSITION + column));
         let bent = (covariance - direction * (direction.transpose() * covariance)) / radius_m;
         Expectation {
             projection: self.belief.project(gradient),
             distance_m: direction.dot(&from_anchor_m),
             bias_m: self.bias_m(Some(observation.slot), radius_m)
+                + pattern_m
                 + BIAS_PER_JITTER * (observation.jitter_m - observation.noise_m),
             curvature_m2: (CURVATURE_WEIGHT * bent.dot(&bent.transpose())).min(covariance.trace()),
         }

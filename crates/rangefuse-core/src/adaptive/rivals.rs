@@ -18,10 +18,16 @@ const DOUBT_PENALTY: f64 = 2.5;
 const DOUBT_INTERVAL_S: f64 = 2.0;
 /// A hypothesis that finds more than this share of the ranges blocked may be the one at fault.
 const SUSPECT_MISFIT: f64 = 0.48;
+/// How well a range is taken to be known when looking for places.
 const SPHERE_SIGMA_M: f64 = 0.25;
 const SPHERE_SIGMA_PER_M: f64 = 0.005;
 /// A place is worth a hypothesis if it fits the latest ranges at most this much worse than the best position.
 const FIT_MARGIN: f64 = 1.5;
+/// A hypothesis covers a place within this squared Mahalanobis distance, unless it is this much lighter than a new one.
+const COVERED_WITHIN: f64 = 2.0;
+const COVER_MARGIN: f64 = 1.5;
+/// On a place's squared Mahalanobis distance from the bank. Below a half, as the bank is surer than it should be.
+const SURPRISE_WEIGHT: f64 = 0.35;
 /// A rival pays this for each factor of e by which it lies beyond the bank's spread and this distance.
 const LEAP_PENALTY: f64 = 1.4;
 const LEAP_M: f64 = 3.0;
@@ -38,6 +44,7 @@ impl Adaptive {
         let mut blank = Hypothesis {
             belief: Gaussian { tape: self.is_taping.then(Tape::default), ..Gaussian::zero() },
             site_from_body: None,
+            pattern_from_body: Default::default(),
             links: Default::default(),
             log_weight: 0.0,
             log_prior: 0.0,
@@ -79,13 +86,20 @@ impl Adaptive {
         let information = (spread_m2 + Mat2::identity() * 1e-4).try_inverse().unwrap_or_default();
         let places = acquire::places(&self.spheres(&parent, now), self.layout.height, &self.layout.start_heights_m());
         for place in places.iter().filter(|place| place.log_fit > best_fit - FIT_MARGIN).take(3) {
-            if self.bank.hypotheses.iter().all(|each| place.distance_to(each.antenna_site_m(0.0)) > 6.0) {
-                // Where the bank is unsure, a place within its spread needs little evidence.
-                let offset_m = place.position_site_m.xy() - mean_m;
-                let is_unsure = spread_m2.trace() > 4.0 * place.covariance_m2.fixed_view::<2, 2>(0, 0).trace();
-                let surprise = if is_unsure { 0.5 * offset_m.dot(&(information * offset_m)) } else { RIVAL_PENALTY };
-                let leap = LEAP_PENALTY * (offset_m.norm() / (LEAP_M + spread_m2.trace().sqrt())).ln_1p();
-                self.bank.add(self.moved(&parent, place, -surprise.min(RIVAL_PENALTY) - leap));
+            // Where the bank is unsure, or two links leave the side open, a place within its spread needs little evidence.
+            let offset_m = place.position_site_m.xy() - mean_m;
+            let is_unsure = self.links.recent(now).count() < 3
+                || spread_m2.trace() > 4.0 * place.covariance_m2.fixed_view::<2, 2>(0, 0).trace();
+            let surprise =
+                if is_unsure { SURPRISE_WEIGHT * offset_m.dot(&(information * offset_m)) } else { RIVAL_PENALTY };
+            let leap = LEAP_PENALTY * (offset_m.norm() / (LEAP_M + spread_m2.trace().sqrt())).ln_1p();
+            let log_weight = -surprise.min(RIVAL_PENALTY) - leap;
+            let covers = |each: &Hypothesis| {
+                place.distance_to(each.antenna_site_m(0.0)) <= COVERED_WITHIN
+                    && each.log_weight > log_weight - COVER_MARGIN
+            };
+            if !self.bank.hypotheses.iter().any(covers) {
+                self.bank.add(self.moved(&parent, place, log_weight));
             }
         }
     }

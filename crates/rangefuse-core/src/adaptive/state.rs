@@ -20,8 +20,10 @@ pub const COMMON_OFFSET: usize = 18;
 pub const SCALE: usize = 19;
 /// How much the bias grows for each factor of e in distance, m.
 pub const DISTANCE_BIAS: usize = 20;
+/// Two states: how the bias varies with the cosine and the sine of twice the anchor's bearing from the tag, m.
+pub const PATTERN: usize = 21;
 /// Two states follow for each link that holds a slot.
-pub const FIRST_LINK: usize = 21;
+pub const FIRST_LINK: usize = 23;
 
 /// The most links that are calibrated at one time. It bounds the cost of a range, however large the site.
 pub const MAX_SLOTS: usize = 16;

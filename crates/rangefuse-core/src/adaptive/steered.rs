@@ -13,8 +13,9 @@ use crate::{Estimate, Events, Imu, Range, Reading, Sample, Smoother, Timestamp, 
 /// A frame closes at the end of the first ranging cycle after this long, and in any case after the second.
 const SHORTEST_FRAME_S: f64 = 0.075;
 const LONGEST_FRAME_S: f64 = 0.25;
-/// With fewer links the choice among places decides the error, and a judge is taught nothing about that.
-pub const FEWEST_JUDGED_LINKS: usize = 3;
+/// With fewer links none checks another, and the choice among places decides the error. A judge is taught nothing
+/// about that, so it has no say.
+pub const FEWEST_JUDGED_LINKS: usize = 4;
 
 /// A judgement for each slot.
 pub type Judgements = [Judgement; MAX_SLOTS];

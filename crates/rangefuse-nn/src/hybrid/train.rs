@@ -23,7 +23,7 @@ const MAX_GRADIENT_NORM: f32 = 0.5;
 const MAX_RANGE_WEIGHT: f64 = 30.0;
 const MAX_EPISODE_WEIGHT: f64 = 2.0;
 /// Holds the judgements near "no opinion" wherever they gain little, which keeps the covariance meaningful.
-const OPINION_COST: f64 = 0.003;
+const OPINION_COST: f64 = 0.004;
 /// What holds for a whole episode is the filter's to learn: the network would only bring the simulator's priors. So an
 /// output's mean earns no credit, and costs this much.
 const MEAN_OPINION_COST: f64 = 0.02;

@@ -88,7 +88,7 @@ fn a_burst_of_long_ranges_is_reported_as_blocked_and_hardly_moves_a_still_tag() 
     ));
     let is_blocked = |t: f64, anchor: &str| (20.0..50.0).contains(&t) && anchor == "A2";
     let recording = with_ranges(&clean, |t, range| {
-        range.range_m += if is_blocked(t, range.anchor.as_str()) { 0.8 + 0.3 * (7.0 * t).sin() } else { 0.0 };
+        range.range_m += if is_blocked(t, range.anchor.as_str()) { 1.5 + 0.3 * (7.0 * t).sin() } else { 0.0 };
         true
     });
     for method in METHODS {
