@@ -69,10 +69,10 @@ pub use rangefuse_core::{
 };
 pub use rangefuse_io as io;
 pub use rangefuse_lab::{check, metrics, report, sim, study as tables};
-pub use rangefuse_nn::{DirectSettings, Processor as Device, TrainSummary, direct::Variant};
+pub use rangefuse_nn::{DirectSettings, Processor as Device, direct::Variant, hybrid::SiteSummary};
 pub use settings::Settings;
 pub use simulate::{SceneSource, Simulate};
 pub use study::{Study, StudyTable};
 pub use track::Track;
-pub use train::{Train, Training};
+pub use train::{Train, Trained, Training};
 pub use tune::{Tune, Tuned};

@@ -22,7 +22,7 @@ impl Method {
     pub const ALL: [Self; 8] =
         [Self::Hybrid, Self::Adaptive, Self::Direct, Self::Ckf, Self::Ukf, Self::Ekf, Self::Arkf, Self::Trilateration];
     /// Those that have a model to train. The default comes first.
-    pub const TRAINABLE: [Self; 1] = [Self::Direct];
+    pub const TRAINABLE: [Self; 2] = [Self::Hybrid, Self::Direct];
 
     pub fn name(self) -> &'static str {
         self.name_and_summary().0

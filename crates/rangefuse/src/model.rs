@@ -3,10 +3,14 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use rangefuse_core::Site;
-use rangefuse_nn::{DirectModel, ModelError, ModelFile};
+use rangefuse_nn::{
+    DirectModel, ModelError, ModelFile,
+    hybrid::{HybridModel, SiteHybrid},
+};
 
 use crate::{Device, Error, Method, parts::Parts};
 
@@ -22,6 +26,7 @@ pub struct Model {
 
 #[derive(Clone, Debug)]
 enum Network {
+    Hybrid(Arc<SiteHybrid>),
     Direct(DirectModel),
 }
 
@@ -41,15 +46,23 @@ impl Model {
 
     pub fn method(&self) -> Method {
         match self.network {
+            Network::Hybrid(_) => Method::Hybrid,
             Network::Direct(_) => Method::Direct,
         }
     }
 
-    pub(crate) fn parts(&self, site: &Site) -> Result<Parts, Error> {
+    /// With notices on what of the model does not apply to `site`.
+    pub(crate) fn parts(&self, site: &Site) -> Result<(Parts, Vec<String>), Error> {
         match &self.network {
+            Network::Hybrid(model) => {
+                // What the network was tuned to is no likelier to hold elsewhere than the rest.
+                let (knowledge, notices) = model.site.knowledge(site);
+                let network = if model.site.is_of(site) { model.network.clone() } else { HybridModel::shipped() };
+                Ok((Parts::hybrid(Arc::new(site.clone()), &network, knowledge), notices))
+            }
             Network::Direct(model) => {
                 let tracker = model.tracker(site).map_err(|cause| Error::unusable(&self.path, cause))?;
-                Ok(Parts::new(move |_| tracker.clone()))
+                Ok((Parts::new(move |_| tracker.clone()), Vec::new()))
             }
         }
     }
@@ -57,6 +70,10 @@ impl Model {
 
 impl Network {
     fn from_bytes(bytes: &[u8], device: Device) -> Result<Self, ModelError> {
-        DirectModel::from_file(&ModelFile::from_bytes(bytes)?, device).map(Self::Direct)
+        let file = ModelFile::from_bytes(bytes)?;
+        if file.method == HybridModel::METHOD {
+            return Ok(Self::Hybrid(Arc::new(SiteHybrid::from_file(&file)?)));
+        }
+        DirectModel::from_file(&file, device).map(Self::Direct)
     }
 }

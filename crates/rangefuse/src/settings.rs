@@ -49,13 +49,14 @@ impl Settings {
     pub fn session(&self, site: &Site) -> Result<Session, Error> {
         let usual = Mounting { height_m: self.height_m, antenna_body_m: self.antenna_body_m };
         let (mountings, method) = (Mountings::new(usual, self.tags.clone())?, self.method()?);
-        let parts = match &self.model {
+        let (parts, notices) = match &self.model {
             Some(model) => model.parts(site)?,
-            None => untrained_parts(method, Arc::new(site.clone()))?,
+            None => (untrained_parts(method, Arc::new(site.clone()))?, Vec::new()),
         };
         let parts = if self.smooth_ranges { parts.on_smoothed_ranges() } else { parts };
         parts
             .into_session(mountings, self.smooth, self.session)
+            .map(|session| session.with_notices(notices))
             .ok_or_else(|| Error::Settings(format!("`{method}` has no smoother; --smooth needs a filter")))
     }
 }

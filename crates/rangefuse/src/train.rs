@@ -2,11 +2,18 @@
 
 use std::{io::Write, ops::ControlFlow, path::PathBuf};
 
-use rangefuse_core::Recording;
+use rangefuse_core::{Recording, site_model::FitProgress};
 use rangefuse_io::ReadOptions;
-use rangefuse_nn::{DirectSettings, TrainError, TrainSummary, train_direct};
+use rangefuse_nn::{
+    DirectSettings, TrainError, TrainSummary,
+    hybrid::{SiteHybrid, SiteSummary, SiteTraining},
+    train_direct,
+};
 
-use crate::{Device, Error, Method, Monitor, Progress, experiment::read_recordings, output, settings::check_height};
+use crate::{
+    Device, Error, Method, Monitor, Progress, experiment::read_recordings, monitor::check_in, output,
+    settings::check_height,
+};
 
 /// How to train.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +44,20 @@ impl Default for Training {
     }
 }
 
+/// What came of a training.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trained {
+    pub parameters: usize,
+    /// The network's steps, and the one whose weights were kept; both 0 where `hybrid` keeps its shipped network.
+    pub steps: usize,
+    pub best_step: usize,
+    pub interrupted: bool,
+    /// On held-out data; `None` if it was stopped before that was measured.
+    pub validation_mean_error_m: Option<f64>,
+    /// For `hybrid`: what was learnt of the site, with the errors before and after.
+    pub site: Option<SiteSummary>,
+}
+
 /// Trains on recordings of one site and writes the model. If it is stopped, it writes the best model so far.
 #[derive(Clone, Debug)]
 pub struct Train {
@@ -47,7 +68,7 @@ pub struct Train {
 }
 
 impl Train {
-    pub fn run(&self, monitor: &mut dyn Monitor) -> Result<TrainSummary, Error> {
+    pub fn run(&self, monitor: &mut dyn Monitor) -> Result<Trained, Error> {
         let mut files = Vec::new();
         let recordings = read_recordings(&self.inputs, &self.read, &mut files, monitor)?;
         // Opened first, so that no training is lost to a mistyped folder.
@@ -66,20 +87,57 @@ impl Training {
         recordings: &[Recording],
         paths: &[PathBuf],
         monitor: &mut dyn Monitor,
-    ) -> Result<(Vec<u8>, TrainSummary), Error> {
+    ) -> Result<(Vec<u8>, Trained), Error> {
         check_height(self.height_m)?;
         if self.direct.is_some() && self.method != Method::Direct {
             return Err(Error::Settings("--settings and --variant are for `direct`: add --method direct".to_owned()));
         }
-        let observer = |progress: &rangefuse_nn::Progress| observe(progress, monitor);
         match self.method {
+            Method::Hybrid => self.fit_hybrid(recordings, paths, monitor),
             Method::Direct => {
+                let observer = |progress: &rangefuse_nn::Progress| observe(progress, monitor);
                 let trained = train_direct(recordings, &self.direct_settings(), self.device, observer);
                 let (model, summary) = trained.map_err(|error| named(error, paths))?;
-                Ok((model.to_file().to_bytes(), summary))
+                let TrainSummary { parameters, steps, best_step, interrupted, .. } = summary;
+                let validation_mean_error_m = Some(summary.validation_mean_error_m);
+                let trained =
+                    Trained { parameters, steps, best_step, interrupted, validation_mean_error_m, site: None };
+                Ok((model.to_file().to_bytes(), trained))
             }
             method => Err(Error::Settings(format!("`{method}` has nothing to train"))),
         }
+    }
+
+    fn fit_hybrid(
+        &self,
+        recordings: &[Recording],
+        paths: &[PathBuf],
+        monitor: &mut dyn Monitor,
+    ) -> Result<(Vec<u8>, Trained), Error> {
+        if self.device != Device::Cpu {
+            return Err(Error::Settings("`hybrid` trains on the CPU; --device gpu is for `direct`".to_owned()));
+        }
+        let training =
+            SiteTraining { height_m: self.height_m, seed: self.seed, steps: self.steps.unwrap_or(SiteTraining::STEPS) };
+        let mut observer = |&FitProgress { stage, done, total }: &FitProgress| {
+            check_in(monitor, stage, done as u64, total as u64).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        };
+        let (model, summary) = SiteHybrid::train(recordings, training, &mut observer).map_err(|error| {
+            match error.recording().or((paths.len() == 1).then_some(0)) {
+                Some(index) => Error::unusable(&paths[index], error),
+                None => Error::Settings(error.to_string()),
+            }
+        })?;
+        let steps = summary.tuned_errors_m.map_or(0, |_| training.steps);
+        let trained = Trained {
+            parameters: model.network.parameters(),
+            steps,
+            best_step: steps,
+            interrupted: summary.fit.interrupted,
+            validation_mean_error_m: summary.fit.errors_m.map(|(_, trained_m)| trained_m),
+            site: Some(summary),
+        };
+        Ok((model.to_file().to_bytes(), trained))
     }
 
     fn direct_settings(&self) -> DirectSettings {

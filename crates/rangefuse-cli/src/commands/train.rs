@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rangefuse::{Error, Method, Train, Training, Variant, read_direct_settings};
+use rangefuse::{Error, Method, SiteSummary, Train, Trained, Training, Variant, read_direct_settings};
 
 use super::file_not_stdout;
 use crate::{
@@ -13,10 +13,10 @@ use crate::{
 /// Fit a model to a site's recordings; Ctrl-C keeps the best model so far
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  rangefuse train walk1 walk2 --method direct -o site.safetensors
+  rangefuse train walk1 walk2 -o site.safetensors
   rangefuse track walk3 --model site.safetensors")]
 pub struct Arguments {
-    /// Recordings of one site
+    /// Recordings of one site; `hybrid` needs no truth, but learns more with it
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Where the model goes
@@ -29,7 +29,7 @@ pub struct Arguments {
     /// The same seed and inputs give the same model [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// The most training steps, in place of the method's own number
+    /// The most steps of the network's training, in place of the method's own number
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
     /// The settings of `direct` in TOML, as `rangefuse tune` writes them
@@ -67,14 +67,36 @@ pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
     if trained.interrupted {
         terminal.say("Interrupted: the best model so far is kept.");
     }
-    terminal.print(&format!(
-        "Trained `{method}` ({} parameters) for {} steps, and kept step {}.\n\
-         Mean error on held-out parts of the input: {:.3} m\n\
-         Model: {}",
-        trained.parameters,
-        trained.steps,
-        trained.best_step,
-        trained.validation_mean_error_m,
-        train.output.display()
-    ))
+    let outcome = trained.site.as_ref().map_or_else(|| network_outcome(method, &trained), site_outcome);
+    terminal.print(&format!("{}\nModel: {}", outcome.join("\n"), train.output.display()))
+}
+
+fn network_outcome(method: Method, trained: &Trained) -> Vec<String> {
+    let Trained { parameters, steps, best_step, validation_mean_error_m, .. } = trained;
+    let mut lines =
+        vec![format!("Trained `{method}` ({parameters} parameters) for {steps} steps, and kept step {best_step}.")];
+    lines.extend(
+        validation_mean_error_m.map(|error_m| format!("Mean error on held-out parts of the input: {error_m:.3} m")),
+    );
+    lines
+}
+
+fn site_outcome(SiteSummary { fit, tuned_errors_m }: &SiteSummary) -> Vec<String> {
+    let mut kept: Vec<_> = fit.kept.iter().map(ToString::to_string).collect();
+    kept.extend(tuned_errors_m.map(|_| "a tuned network".to_owned()));
+    let kept =
+        if kept.is_empty() { "nothing, so the model tracks as if untrained".to_owned() } else { kept.join(", ") };
+    let truth_s = fit.truth_s.min(fit.duration_s);
+    let mut lines = vec![
+        format!("Trained `hybrid` on {:.0} s of ranges, {truth_s:.0} s of them with truth.", fit.duration_s),
+        format!("Learnt: {kept}."),
+    ];
+    let measure = if fit.judged_by_truth { "error" } else { "distance from the smoothed track" };
+    lines.extend(fit.errors_m.map(|(before_m, after_m)| {
+        format!("Mean {measure} on held-out parts of the input: {before_m:.3} m before, {after_m:.3} m after")
+    }));
+    lines.extend(tuned_errors_m.map(|(before_m, after_m)| {
+        format!("Then, on the parts that the network's tuning held out: {before_m:.3} m before, {after_m:.3} m after")
+    }));
+    lines
 }

@@ -54,13 +54,13 @@ fn settings_that_cannot_work_are_explained() {
     scratch.refuses("track walk --method direct", &["--model"]);
     scratch.refuses("track walk --method trilateration --smooth", &["no smoother"]);
     scratch.refuses("track walk --height nan", &["height"]);
-    scratch.refuses("train walk --steps 0 -o out", &["steps"]);
+    scratch.refuses("train walk --method direct --steps 0 -o out", &["steps"]);
     scratch.refuses("train walk -o -", &["file"]);
     scratch.refuses("simulate hal -o out", &["hal:", "underpass"]);
     scratch.refuses("simulate hall --duration 0 -o out", &["duration"]);
     scratch.refuses("simulate scene.toml -o out", &["scene.toml", "line 2", "wals"]);
     if cfg!(not(feature = "gpu")) {
-        scratch.refuses("train walk --device gpu -o out", &["--features gpu"]);
+        scratch.refuses("train walk --method direct --device gpu -o out", &["--features gpu"]);
     }
 }
 

@@ -25,11 +25,14 @@ fn interrupt(scratch: &Scratch, arguments: &str, signal: &str) -> Output {
 fn interrupted_training_keeps_a_model_that_tracks() {
     let scratch = Scratch::with_walk(60);
     scratch.ok("simulate hall --duration 3 -o short");
-    for signal in ["INT", "TERM"] {
-        let output = interrupt(&scratch, &format!("train walk --method direct --steps 1000000 -o {signal}"), signal);
+    scratch.ok("simulate hall --duration 40 --seed 1 -o second");
+    for (signal, method) in [("INT", "direct"), ("TERM", "direct"), ("INT", "hybrid")] {
+        let output =
+            interrupt(&scratch, &format!("train walk second --method {method} --steps 1000000 -o {signal}"), signal);
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(130) && said.contains("best model so far"), "{said}");
         assert!(scratch.ok(&format!("track short --model {signal}")).lines().count() > 10);
+        std::fs::remove_file(scratch.path(signal)).unwrap();
     }
 }
 

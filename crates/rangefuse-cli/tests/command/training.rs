@@ -3,6 +3,49 @@
 use crate::scratch::{SMALL_SETTINGS, Scratch, set_cell, time_of};
 
 #[test]
+fn hybrid_learns_a_site_with_or_without_truth() {
+    let scratch = Scratch::with_walk(75);
+    scratch.ok("simulate hall --duration 40 --seed 7 -o other");
+    scratch.ok("simulate hall --duration 40 --seed 8 -o second");
+    let error_m = |options: &str| {
+        scratch.ok(&format!("track other {options} -o track.csv"));
+        scratch.mean_error_m("track.csv", "other")
+    };
+    let said = scratch.ok("train walk second --steps 2 -o model");
+    assert!(
+        said.contains("115 s of them with truth") && said.contains("Mean error") && said.contains(" m before, "),
+        "{said}"
+    );
+    let (untrained_m, first) = (error_m(""), scratch.bytes("model"));
+    assert!(error_m("--model model") < 0.9 * untrained_m);
+    scratch.ok("train walk second --steps 2 -o model");
+    assert!(scratch.bytes("model") == first);
+
+    std::fs::remove_file(scratch.path("walk/truth.csv")).unwrap();
+    assert!(scratch.ok("train walk -o model").contains("distance from the smoothed track"));
+    assert!(error_m("--model model") < 1.05 * untrained_m);
+}
+
+#[test]
+fn a_hybrid_model_says_which_anchors_it_no_longer_knows() {
+    let scratch = Scratch::with_walk(40);
+    scratch.ok("train walk --steps 0 -o model");
+    scratch.ok("simulate hall --duration 3 -o short");
+    let with_anchors_moved = |count: usize| {
+        let mut lines: Vec<_> = scratch.text("walk/anchors.csv").lines().map(str::to_owned).collect();
+        lines[1..=count].iter_mut().for_each(|line| set_cell(line, 3, "2.3"));
+        scratch.write("moved.csv", lines.join("\n"));
+        let output = scratch.run("track short --model model --anchors moved.csv");
+        assert!(output.status.success());
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    assert!(with_anchors_moved(1)[1].contains("anchor `A1` has moved by 0.50 m"));
+    let [track, said] = with_anchors_moved(3);
+    assert!(said.contains("most anchors") && track == scratch.ok("track short --anchors moved.csv"));
+    scratch.refuses("track short --model model --method ekf", &["for `hybrid`"]);
+}
+
+#[test]
 fn the_seed_decides_the_model() {
     let scratch = Scratch::with_walk(60);
     let model = |seed: u32| {

@@ -55,6 +55,7 @@ pub struct Session {
     tags: Vec<(Timeline, Follower)>,
     index_by_tag: FxHashMap<TagId, usize>,
     dropped: Dropped,
+    opening_notices: Vec<String>,
 }
 
 impl Session {
@@ -67,6 +68,7 @@ impl Session {
             tags: Vec::new(),
             index_by_tag: FxHashMap::default(),
             dropped: Dropped::default(),
+            opening_notices: Vec::new(),
         }
     }
 
@@ -77,7 +79,14 @@ impl Session {
         self
     }
 
+    /// What the user should know of how it was set up, which comes with the first sample's events.
+    #[must_use]
+    pub fn with_notices(self, opening_notices: Vec<String>) -> Self {
+        Self { opening_notices, ..self }
+    }
+
     pub fn push(&mut self, mut sample: Sample, events: &mut Events) {
+        events.notices.append(&mut self.opening_notices);
         match &mut sample.reading {
             Reading::Range(range) => clear_bad_powers(range),
             Reading::Imu(imu) if is_readable(&imu.acc_body_mps2) => clear_bad_extras(imu),

@@ -266,12 +266,12 @@ impl Trainer<'_> {
     }
 
     fn held_out_errors(&mut self, stage: &'static str, models: &[SiteModel]) -> Result<Errors, Halt> {
-        let blocks = self.fit.validation.judged_blocks();
-        let errors = blocks.iter().enumerate().map(|(done, block)| {
-            check_in(self.observer, stage, done, blocks.len())?;
-            Ok(self.fit.validation.block_errors(block, models, self.make_tracker))
-        });
-        errors.sum()
+        let observer = |done, total| (self.observer)(&FitProgress { stage, done, total });
+        self.fit
+            .validation
+            .errors_of(models, |_| true, self.make_tracker, observer)
+            .continue_value()
+            .ok_or(Halt::Stopped)
     }
 }
 

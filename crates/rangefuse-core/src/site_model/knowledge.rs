@@ -41,12 +41,24 @@ struct Matched {
 }
 
 impl SiteModel {
+    /// Whether most of the anchors that the model shares with `site` have stayed. A model of no site suits any.
+    pub fn is_of(&self, site: &Site) -> bool {
+        let changes =
+            site.anchors().iter().filter_map(|now| Some(Change::between(self.site.anchor(now.id.as_str())?, now)));
+        let votes = changes.map(|change| if matches!(change, Some(Change::Moved(_))) { -1 } else { 1 });
+        self.site.anchors().is_empty() || votes.sum::<i64>() > 0
+    }
+
     /// What holds of `site`, and notices on what does not. Make it once and share it between tags.
     pub fn knowledge(&self, site: &Site) -> (Option<Arc<dyn SiteKnowledge>>, Vec<String>) {
+        if !self.is_of(site) {
+            let notice = "most anchors are not where the model was trained, so what it learnt of the site is not used";
+            return (None, vec![notice.to_owned()]);
+        }
         if self.is_empty() {
             return (None, Vec::new());
         }
-        let (mut notices, mut in_place, mut moved) = (Vec::new(), 0, 0);
+        let mut notices = Vec::new();
         let mut find = |anchor: &Anchor| {
             let id = &anchor.id;
             let Some(index) = self.site.index_of(id.as_str()) else {
@@ -54,15 +66,10 @@ impl SiteModel {
                 return None;
             };
             let change = Change::between(&self.site.anchors()[index], anchor);
-            *if matches!(change, Some(Change::Moved(_))) { &mut moved } else { &mut in_place } += 1;
             notices.extend(change.map(|how| format!("anchor `{id}` {how} since training, so it is used untrained")));
             change.is_none().then_some(index)
         };
         let trained: Vec<_> = site.anchors().iter().map(&mut find).collect();
-        if in_place <= moved {
-            let notice = "most anchors are not where the model was trained, so what it learnt of the site is not used";
-            return (None, vec![notice.to_owned()]);
-        }
         let mut model = self.clone();
         model.ranging.take_if(|_| trained.iter().all(Option::is_none));
         let trails = self.places.as_ref().map(|places| places.trails(&trained, self.site.anchors().len()));

@@ -67,7 +67,7 @@ impl SiteModel {
             let footsteps = places.footsteps.iter().map(|footstep| footstep_row(footstep, zero_m));
             arrays.extend([array(CELL, [[places.cell_m]]), array(FOOTSTEPS, footsteps), array(HEARD, heard)]);
         }
-        arrays.push(array(AGILITY, [[self.log_agility]]));
+        arrays.push(array(AGILITY, (self.log_agility != 0.0).then_some([self.log_agility])));
         arrays.retain(|array| !array.values.is_empty());
         arrays
     }
@@ -77,7 +77,7 @@ impl SiteModel {
         let has_any = |names: &[&str]| arrays.iter().any(|array| names.contains(&array.name.as_str()));
         let ranging = has_any(&[CALIBRATION, PATTERN, LINKS, MAPS]).then(|| range_model(&site, arrays)).transpose()?;
         let places = has_any(&[CELL, FOOTSTEPS, HEARD]).then(|| places(&site, arrays)).transpose()?;
-        let [log_agility] = rows(arrays, AGILITY, Some(1))?[0];
+        let [log_agility] = *rows(arrays, AGILITY, None)?.first().unwrap_or(&[0.0]);
         check(log_agility.abs() <= LARGEST_LOG_AGILITY, AGILITY, "holds a number that is out of range")?;
         Ok(Self { site, ranging, places, log_agility: log_agility.into() })
     }

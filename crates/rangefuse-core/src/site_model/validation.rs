@@ -1,6 +1,6 @@
 //! Judges a model by the causal tracker's error on blocks that it was not fitted to.
 
-use std::iter::Sum;
+use std::{iter::Sum, ops::ControlFlow};
 
 use super::{
     Episode, SiteModel,
@@ -69,6 +69,11 @@ pub struct Lesson<'a> {
 }
 
 impl Validation {
+    /// Otherwise one walk is most of the data, and its folds are blocks of time.
+    pub fn holds_out_whole_walks(&self) -> bool {
+        self.folds.blocks.len() == self.episodes.len()
+    }
+
     pub fn lessons(&self) -> Vec<Lesson<'_>> {
         let lesson = |block: &Block| {
             let labels = self.folds.judging_labels(block, &self.episodes).map(|(time, label)| TruthPoint {
@@ -84,14 +89,34 @@ impl Validation {
         self.judged_blocks().into_iter().map(lesson).collect()
     }
 
-    /// Of a tracker on one fold.
-    pub fn errors(&self, fold: usize, make_tracker: &MakeTracker<'_>) -> Errors {
-        let blocks = self.judged_blocks().into_iter().filter(|block| block.fold == fold);
-        blocks.map(|block| self.block_errors(block, &self.models, make_tracker)).sum()
+    /// Of a tracker on some folds. `observer` is told how many blocks are done, and of how many.
+    pub fn errors(
+        &self,
+        is_wanted: impl Fn(usize) -> bool,
+        make_tracker: &MakeTracker<'_>,
+        observer: impl FnMut(usize, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<(), Errors> {
+        self.errors_of(&self.models, is_wanted, make_tracker, observer)
+    }
+
+    pub(super) fn errors_of(
+        &self,
+        models: &[SiteModel],
+        is_wanted: impl Fn(usize) -> bool,
+        make_tracker: &MakeTracker<'_>,
+        mut observer: impl FnMut(usize, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<(), Errors> {
+        let blocks: Vec<_> = self.judged_blocks().into_iter().filter(|block| is_wanted(block.fold)).collect();
+        let mut errors = Vec::new();
+        for block in &blocks {
+            observer(errors.len(), blocks.len())?;
+            errors.push(self.block_errors(block, models, make_tracker));
+        }
+        ControlFlow::Continue(errors.into_iter().sum())
     }
 
     /// Each fold's first blocks that have labels to judge by, up to its share of the limit.
-    pub(super) fn judged_blocks(&self) -> Vec<&Block> {
+    fn judged_blocks(&self) -> Vec<&Block> {
         let mut left_s = vec![MOST_JUDGED_S / self.folds.count as f64; self.folds.count];
         let is_judged = |block: &&Block| {
             let is_judged =
@@ -102,7 +127,7 @@ impl Validation {
         self.folds.blocks.iter().filter(is_judged).collect()
     }
 
-    pub(super) fn block_errors(&self, block: &Block, models: &[SiteModel], make_tracker: &MakeTracker<'_>) -> Errors {
+    fn block_errors(&self, block: &Block, models: &[SiteModel], make_tracker: &MakeTracker<'_>) -> Errors {
         let mut tracker = make_tracker(self.filter(block, models));
         let (mut samples, events) = (block.samples(&self.episodes).iter().peekable(), &mut Events::default());
         let labels = self.folds.judging_labels(block, &self.episodes);

@@ -3,9 +3,11 @@
 mod judge;
 mod model;
 mod network;
+mod site;
 mod train;
 
 pub use judge::{Judges, NetworkJudge};
 pub use model::HybridModel;
 pub use network::HybridSettings;
+pub use site::{SiteHybrid, SiteSummary, SiteTraining};
 pub use train::{Episode, HybridTrainer};

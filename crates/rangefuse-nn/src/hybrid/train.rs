@@ -40,6 +40,7 @@ pub struct HybridTrainer {
     settings: HybridSettings,
     network: HybridNetwork,
     adam: Adam,
+    is_for_one_site: bool,
 }
 
 /// What the network was shown in an episode, and how the loss depends on its answers.
@@ -72,7 +73,14 @@ impl HybridTrainer {
             settings: model.settings.clone(),
             network: (*model.network).clone().train(),
             adam: Adam::new(MAX_GRADIENT_NORM),
+            is_for_one_site: false,
         }
+    }
+
+    /// Lets it learn what holds for whole episodes too, since on one site that will hold again.
+    #[must_use]
+    pub fn for_one_site(self) -> Self {
+        Self { is_for_one_site: true, ..self }
     }
 
     pub fn model(&self) -> HybridModel {
@@ -86,10 +94,9 @@ impl HybridTrainer {
         let mut weights: Vec<_> = rollouts.iter().map(Rollout::weight).collect();
         weights.sort_by(f64::total_cmp);
         let heaviest = MAX_EPISODE_WEIGHT * weights.get(weights.len() / 2).copied().unwrap_or_default();
-        let losses = rollouts
-            .iter()
-            .filter(|rollout| rollout.weight() > 0.0)
-            .map(|rollout| rollout.surrogate_loss(&self.network, (heaviest / rollout.weight()).min(1.0)));
+        let losses = rollouts.iter().filter(|rollout| rollout.weight() > 0.0).map(|rollout| {
+            rollout.surrogate_loss(&self.network, (heaviest / rollout.weight()).min(1.0), self.is_for_one_site)
+        });
         if let Some(loss) = losses.reduce(|sum, loss| sum + loss) {
             self.network = self.adam.step(self.network, loss / episodes.len() as f32, learning_rate);
         }
@@ -154,7 +161,7 @@ impl Rollout {
     }
 
     /// A number whose gradient by the parameters is `share` of that of the episode's mean loss.
-    fn surrogate_loss(&self, network: &HybridNetwork, share: f64) -> Tensor<1> {
+    fn surrogate_loss(&self, network: &HybridNetwork, share: f64, may_learn_means: bool) -> Tensor<1> {
         let frames = self.frames.len();
         let shown =
             || self.frames.iter().enumerate().flat_map(|(at, frame)| frame.links.iter().map(move |link| (at, link)));
@@ -184,8 +191,9 @@ impl Rollout {
             let by_value = credits.map(|(index, credit)| {
                 (index, share * credit.clamp(-limit, limit) / frames as f64 * meaning(output, values[index]).1)
             });
-            let mean_slope = by_value.clone().map(|(_, slope)| slope).sum::<f64>() / rows;
-            let mean_value = by_value.clone().map(|(index, _)| f64::from(values[index])).sum::<f64>() / rows;
+            let held_share = f64::from(!may_learn_means) / rows;
+            let mean_slope = by_value.clone().map(|(_, slope)| slope).sum::<f64>() * held_share;
+            let mean_value = by_value.clone().map(|(index, _)| f64::from(values[index])).sum::<f64>() * held_share;
             for (index, slope) in by_value {
                 let opinion = OPINION_COST * f64::from(values[index]) + MEAN_OPINION_COST * mean_value;
                 slopes[index] = (slope - mean_slope + 2.0 * opinion / rows) as f32;
