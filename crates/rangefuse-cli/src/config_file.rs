@@ -1,13 +1,14 @@
 //! A TOML file whose keys are a command's flags.
 
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
     fs,
     marker::PhantomData,
     path::{Path, PathBuf},
 };
 
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueHint, parser::ValueSource, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint, parser::ValueSource, value_parser};
 use rangefuse::Error;
 use toml::{Spanned, Value};
 
@@ -46,7 +47,7 @@ impl<T: Args> Configured<T> {
         let text = fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
         // No message quotes the line, which may hold a password.
         let at = |offset: usize, cause: &str| unusable(format!("line {}: {cause}", text[..offset].split('\n').count()));
-        let table: std::collections::BTreeMap<String, Spanned<Value>> =
+        let table: BTreeMap<String, Spanned<Value>> =
             toml::from_str(&text).map_err(|error| at(error.span().unwrap_or_default().start, error.message()))?;
 
         let command = T::augment_args(Command::new(CONFIG).no_binary_name(true));
@@ -81,17 +82,23 @@ fn words_of(flag: &Arg, value: &Value, folder: &Path) -> Result<Vec<OsString>, &
         Value::Integer(_) | Value::Float(_) => Ok(value.to_string().into()),
         _ => Err("must be text, a number or a list of them"),
     };
-    match (flag.get_action(), value) {
-        (clap::ArgAction::SetTrue, Value::Boolean(is_set)) => Ok(Vec::from_iter(is_set.then(|| word(flag, "".into())))),
-        (clap::ArgAction::SetTrue, _) => Err("must be true or false"),
-        (clap::ArgAction::Append, Value::Array(values)) => {
-            values.iter().map(|value| Ok(word(flag, text_of(value)?))).collect()
+    // A list of numbers is one value, such as a point.
+    let joined = |value: &Value| match value {
+        Value::Array(values) => Ok(values.iter().map(text_of).collect::<Result<Vec<_>, _>>()?.join(",".as_ref())),
+        value => text_of(value),
+    };
+    let texts: Result<Vec<_>, _> = match (flag.get_action(), value) {
+        (ArgAction::SetTrue, Value::Boolean(is_set)) => Ok(Vec::from_iter(is_set.then(OsString::new))),
+        (ArgAction::SetTrue, _) => Err("must be true or false"),
+        (ArgAction::Append, Value::Array(values)) if values.iter().all(Value::is_str) => {
+            values.iter().map(text_of).collect()
         }
-        (_, Value::Array(values)) => {
-            Ok(vec![word(flag, values.iter().map(text_of).collect::<Result<Vec<_>, _>>()?.join(",".as_ref()))])
+        (ArgAction::Append, Value::Table(by_name)) => {
+            by_name.iter().map(|(name, value)| Ok([name.into(), joined(value)?].join("=".as_ref()))).collect()
         }
-        (_, value) => Ok(vec![word(flag, text_of(value)?)]),
-    }
+        (_, value) => joined(value).map(|text| vec![text]),
+    };
+    Ok(texts?.into_iter().map(|text| word(flag, text)).collect())
 }
 
 fn word(flag: &Arg, value: OsString) -> OsString {

@@ -118,7 +118,7 @@ pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
         inputs: flags.input,
         outputs: flags.output,
         site: flags.anchors.as_deref().map(read_anchors).transpose()?,
-        height_m: settings.height_m,
+        height_m: settings.height_m.filter(|_| settings.tags.values().all(|tag| tag.height_m.is_none())),
         record: flags.record,
         cluster: flags.cluster,
         horizon_s: flags.horizon,

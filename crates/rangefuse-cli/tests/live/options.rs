@@ -6,7 +6,7 @@ use crate::support::*;
 fn a_config_file_stands_for_flags_and_flags_replace_it() {
     let scratch = room();
     let config = "anchors = '../anchors.csv'\ninput = ['-']\noutput = '-?format=csv'\nmethod = 'ekf'\nheight = -0.5\n\
-                  max_tags = 1\nsmooth-ranges = true\norigin = [-48.1, 11.5]\n";
+                  max_tags = 1\nsmooth-ranges = true\norigin = [-48.1, 11.5]\n[tag-height]\na = 0.25\n";
     scratch.write("etc/site.toml", config);
     let run = |arguments| {
         let mut service = Running::serve(&scratch, arguments);
@@ -14,7 +14,7 @@ fn a_config_file_stands_for_flags_and_flags_replace_it() {
         assert!(service.finish().success(), "{}", service.notes());
         service.output()
     };
-    let flags = "--anchors anchors.csv -i - --method ekf --height -0.5 --smooth-ranges";
+    let flags = "--anchors anchors.csv -i - --method ekf --height -0.5 --smooth-ranges --tag-height a=0.25";
     let (as_csv, as_json) = (format!("{flags} --output=-?format=csv --max-tags 1"), format!("{flags} -o -"));
     assert_eq!(run("--config etc/site.toml"), run(&as_csv));
     assert_eq!(run("--config etc/site.toml -o - --max-tags 2"), run(&as_json));

@@ -97,3 +97,32 @@ fn clients_beyond_the_limit_are_refused() {
     clients.pop();
     service.wait_until(|| tungstenite::connect(&url).is_ok());
 }
+
+#[test]
+fn the_map_is_told_of_a_fault_in_the_set_up() {
+    let scratch = room();
+    let mut service = Running::serve(&scratch, &format!("{QUICK} -i - -o http://:0"));
+    let (port, mut cycle) = (service.port_after(MAP_NOTE), 0);
+    // Enough samples end a round of checks early.
+    for _ in 0..900 {
+        let lines = json_lines(&["a"], cycle..cycle + 500);
+        service
+            .feed(lines.lines().filter(|line| !line.contains("A2")).flat_map(|line| [line, "\n"]).collect::<String>());
+        cycle += 500;
+        if let Some(finding) = json_at(port, "/api/state")["findings"].as_array().unwrap().first() {
+            return assert_eq!((&finding["code"], &finding["anchors"][0]), (&"anchor_silent".into(), &"A2".into()));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    panic!("no finding came: {}", service.notes());
+}
+
+#[test]
+fn the_live_demo_shows_tags_on_a_floor_plan() {
+    let scratch = room();
+    let mut demo = Running::spawn(&mut scratch.command("demo --live --port 0"));
+    let port = demo.port_after(MAP_NOTE);
+    demo.wait_until(|| json_at(port, "/api/tags").as_array().unwrap().len() == 4);
+    assert!(get(port, "/floor-plan", "").1.ends_with("</svg>"));
+    demo.terminate();
+}
