@@ -5,8 +5,8 @@ use std::{fmt::Write, net::IpAddr, sync::Arc};
 use rangefuse_core::{Mat3, Rotation, Status, TagId, Vec3};
 use ros2_client::{
     Context, MessageTypeName, Name, Node, NodeName, NodeOptions, Publisher, QosProfile,
+    dds::rustdds::DomainParticipantBuilder,
     qos::{History, WhenFull},
-    rustdds::DomainParticipantBuilder,
 };
 use rustc_hash::FxHashMap;
 use serde::Serialize;
