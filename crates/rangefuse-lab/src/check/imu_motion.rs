@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rangefuse_core::{
-    Imu, Sample, Site, Smoother, Status, Timestamp, Vec2,
+    Estimate, Imu, Sample, Site, Smoother, Status, Timestamp, Vec2,
     baselines::{BaselineKind, BaselineSmoother, level_accelerations_mps2},
     nalgebra::Complex,
 };
@@ -19,6 +19,8 @@ const HALF_WIDTH: usize = 12;
 const BLOCK: usize = 160;
 const MAX_SHIFT_S: f64 = 30.0;
 const MAX_SHIFT: usize = (MAX_SHIFT_S / TICK_S) as usize;
+/// A position less sure than this has an acceleration that is mostly error.
+const SHARP_M: f64 = 0.5;
 /// Below this acceleration, the track's is mostly range noise and tells nothing.
 const LIVELY_MPS2: f64 = 0.2;
 /// Unrelated accelerations correlate this well on average, since each block picks its yaw, and scatter this much in
@@ -110,8 +112,9 @@ impl Accelerations {
         let ticks = (samples.last()?.time.seconds_since(start) / TICK_S) as usize;
         let times: Vec<_> = (0..ticks).map(|tick| start.plus_seconds(tick as f64 * TICK_S)).collect();
         let track = BaselineSmoother::new(Arc::new(site.clone()), height_m, BaselineKind::Ekf).smooth(&samples, &times);
-        let positions_m: Series =
-            track.iter().map(|row| (row.status == Status::Tracking).then(|| complex(row.xy_site_m))).collect();
+        let is_sharp =
+            |row: &Estimate| row.status == Status::Tracking && row.xy_covariance_m2.trace() <= SHARP_M * SHARP_M;
+        let positions_m: Series = track.iter().map(|row| is_sharp(row).then(|| complex(row.xy_site_m))).collect();
         // The second difference of a position is its acceleration averaged over a triangle.
         let bend = |tick: usize| {
             let [before, at, after] =

@@ -68,6 +68,7 @@ pub(super) fn inspect(site: &Site, links: &[Link], height_m: Option<f64>, diagno
         }
     }
     try_distant_offset(&heard, &epochs, &mut fit);
+    fit.keep_level();
     let mut findings = mends::apply(&heard, &epochs, &mut fit);
     let misses = fit.misses();
     let evidence =

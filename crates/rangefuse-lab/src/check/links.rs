@@ -50,12 +50,17 @@ pub(super) fn inspect(site: &Site, links: &[Link], layout: Option<&Layout>, diag
     let heard: BTreeSet<_> = links.iter().filter(|link| !link.ranges_m.is_empty()).map(|link| &link.anchor).collect();
     let mut failures: BTreeMap<&AnchorId, usize> = site.anchors().iter().map(|anchor| (&anchor.id, 0)).collect();
     links.iter().for_each(|link| *failures.entry(&link.anchor).or_default() += link.failed);
+    let mut out_of_reach = Vec::new();
     for (&anchor, &failed) in failures.iter().filter(|(anchor, _)| !heard.contains(*anchor)) {
         let evidence = match (failed, site.anchor(anchor.as_str())) {
             (0, _) if reach.share_within(anchor, |_| true) > 0.0 => {
                 "gave no range, though the tag came within reach of it".to_owned()
             }
-            (0, _) => continue,
+            (0, _) if site.anchors().len() <= 4 => "gave no range, and the site has none to spare".to_owned(),
+            (0, _) => {
+                out_of_reach.push(format!("`{anchor}`"));
+                continue;
+            }
             // Devices report their unused slots as failures.
             (_, None) if !site.anchors().is_empty() => continue,
             _ => format!("gave only failed ranges (zero, negative or empty), {failed} of them"),
@@ -65,6 +70,12 @@ pub(super) fn inspect(site: &Site, links: &[Link], layout: Option<&Layout>, diag
              anchor file's."
         );
         diagnosis.findings.push(Finding::new(Code::AnchorSilent, message).about(anchor));
+    }
+    if !out_of_reach.is_empty() {
+        diagnosis.unchecked.push(format!(
+            "These anchors were not heard, but may have been out of reach: {}.",
+            out_of_reach.join(", ")
+        ));
     }
     if !site.anchors().is_empty() {
         let strangers = heard.iter().filter(|anchor| site.anchor(anchor.as_str()).is_none());

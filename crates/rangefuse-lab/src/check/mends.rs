@@ -1,8 +1,10 @@
 //! Which single change to the anchor file, if any, would make the ranges agree with it?
 
+use std::collections::BTreeSet;
+
 use rangefuse_core::{
     Site,
-    survey::{Adjustment, Epoch, Unknown, median},
+    survey::{Adjustment, Epoch, Unknown, median, thinned},
 };
 
 use super::{Code, Finding};
@@ -10,6 +12,9 @@ use super::{Code, Finding};
 /// Only the anchors that fit worst are tried, and only so many mends are made.
 const SUSPECTS: usize = 10;
 const MAX_MENDS: usize = 3;
+/// Every mend is tried on a few epochs, and the best of them on all.
+const SCREENING_EPOCHS_AN_ANCHOR: usize = 4;
+const SHORTLIST: usize = 8;
 const MAX_RIVALS: usize = 3;
 /// How far a mend may reach. Wrong heights are smaller than wrong places, and where there are few anchors a free one
 /// would explain any blocked link.
@@ -20,10 +25,10 @@ const SCARCE_SPARE_RANGES: f64 = 2.5;
 /// A mend is believed when, after paying for each number that it frees, it lowers χ² by this much, and by this much
 /// of one spare range's share of χ² where its anchors were heard.
 const LEAST_GAIN: f64 = 14.0;
-const LEAST_GAIN_SHARE: f64 = 0.7;
+const LEAST_GAIN_SHARE: f64 = 0.6;
 const PRICE_OF_A_NUMBER: f64 = 3.5;
 /// A real swap gains far more, while one that nearly mirrors the site may gain a little by chance.
-const PRICE_OF_A_SWAP: f64 = 7.0;
+const PRICE_OF_A_SWAP: f64 = 14.0;
 /// Tape measures and antenna patterns stay within these.
 const MISPLACED_M: f64 = 0.4;
 const OWN_OFFSET_M: f64 = 0.3;
@@ -49,10 +54,17 @@ pub(super) fn apply(site: &Site, epochs: &[Epoch], fit: &mut Adjustment) -> Vec<
     let spare_ranges = epochs.iter().map(|epoch| epoch.sightings.len() as f64 - 2.0).sum::<f64>() / epochs.len() as f64;
     let z_sigma_m = if spare_ranges < SCARCE_SPARE_RANGES { SCARCE_Z_SIGMA_M } else { Z_SIGMA_M };
     let (mut cost, mut findings) = (fit.solve(), Vec::new());
+    let few = thinned(epochs, SCREENING_EPOCHS_AN_ANCHOR * site.anchors().len());
     for _ in 0..MAX_MENDS {
-        let mut tried: Vec<_> =
-            mends(fit, site.anchors().len()).into_iter().map(|mend| attempt(fit, mend, z_sigma_m)).collect();
-        tried.sort_by(|a, b| a.priced_cost().total_cmp(&b.priced_cost()));
+        let mut mends = mends(fit, site.anchors().len());
+        if mends.len() > SHORTLIST {
+            mends = in_order_of_merit(&fit.over(&few), &mends, z_sigma_m)
+                .iter()
+                .take(SHORTLIST)
+                .map(|tried| tried.mend)
+                .collect();
+        }
+        let mut tried = in_order_of_merit(fit, &mends, z_sigma_m);
         let best = &tried[0];
         let anchors = best.mend.anchors();
         let heard =
@@ -93,6 +105,12 @@ struct Attempt<'a> {
     mend: Mend,
     fit: Adjustment<'a>,
     cost: f64,
+}
+
+fn in_order_of_merit<'a>(before: &Adjustment<'a>, mends: &[Mend], z_sigma_m: f64) -> Vec<Attempt<'a>> {
+    let mut tried: Vec<_> = mends.iter().map(|&mend| attempt(before, mend, z_sigma_m)).collect();
+    tried.sort_by(|a, b| a.priced_cost().total_cmp(&b.priced_cost()));
+    tried
 }
 
 fn attempt<'a>(before: &Adjustment<'a>, mend: Mend, z_sigma_m: f64) -> Attempt<'a> {
@@ -169,17 +187,19 @@ fn describe(site: &Site, before: &Adjustment, attempts: &[Attempt]) -> Option<Fi
         }
         _ => return None,
     };
-    let rivals = attempts[1..].iter().take_while(|other| other.priced_cost() < best.priced_cost() + LEAST_GAIN / 2.0);
+    let rivals = attempts[1..]
+        .iter()
+        .take_while(|other| other.priced_cost() < best.priced_cost() + LEAST_GAIN / 2.0)
+        .take(MAX_RIVALS);
     let name = |other: &Attempt| match other.mend {
         Mend::Swap(a, b) => format!("exchanging `{}` and `{}`", id(a), id(b)),
         Mend::Offset(anchor) => format!("an offset of {:.2} m on `{}`", other.size_m(before), id(anchor)),
         Mend::Move(anchor) => format!("moving `{}` by {:.1} m", id(anchor), other.size_m(before)),
     };
-    let names: Vec<_> = rivals.take(MAX_RIVALS).map(name).collect();
+    let names: Vec<_> = rivals.clone().map(name).collect();
     if !names.is_empty() {
         message += &format!(" This walk cannot rule out, in its place, {}.", names.join(" or "));
     }
-    let mut anchors = best.mend.anchors().map(|anchor| id(anchor).to_string()).to_vec();
-    anchors.dedup();
-    Some(Finding { code, message, anchors })
+    let suspects: BTreeSet<_> = rivals.chain([best]).flat_map(|tried| tried.mend.anchors()).collect();
+    Some(Finding { code, message, anchors: suspects.into_iter().map(|anchor| id(anchor).to_string()).collect() })
 }

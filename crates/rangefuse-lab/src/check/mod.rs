@@ -61,7 +61,7 @@ pub struct Finding {
     pub code: Code,
     /// The evidence, then the mend.
     pub message: String,
-    /// The anchors at fault, if any.
+    /// The anchors that are or may be at fault.
     pub anchors: Vec<String>,
 }
 

@@ -6,6 +6,8 @@ use super::layout::Layout;
 
 /// An anchor is within reach at distances where the others answer at least this often.
 pub(super) const STEADY_SHARE: f64 = 0.75;
+const BEYOND_FURTHEST: f64 = 1.3;
+const LEAST_REACH_M: f64 = 15.0;
 
 /// How far anchors are steadily heard in this recording, so that one merely out of reach is not blamed.
 pub(super) struct Reach<'a> {
@@ -38,8 +40,9 @@ impl<'a> Reach<'a> {
             .take_while(|band| heard_share(band) >= STEADY_SHARE)
             .last()
             .map_or(0.0, |band| band[band.len() - 1].0);
-        // Where every anchor is heard all over the site, reach is no excuse.
-        let reach_m = if heard_share(&chances) >= STEADY_SHARE { 2.0 * chances[chances.len() - 1].0 } else { steady_m };
+        // Where every anchor heard is heard all over the walk, the reach is longer than any distance seen.
+        let beyond_m = (BEYOND_FURTHEST * chances[chances.len() - 1].0).max(LEAST_REACH_M);
+        let reach_m = if heard_share(&chances) >= STEADY_SHARE { beyond_m } else { steady_m };
         Self {
             site,
             walk: epochs.iter().map(|epoch| epoch.time).zip(positions_site_m.iter().copied()).collect(),

@@ -5,7 +5,7 @@ use rangefuse_lab::{
     report::coverage_svg,
 };
 
-use crate::{data, faults::Fault, read, simulate};
+use crate::{data, edited, faults::Fault, read, simulate};
 
 /// These send the user up a ladder or into the firmware, so they must never be raised in vain.
 const GRAVE: [Code; 5] =
@@ -62,9 +62,21 @@ fn clean_real_recordings_get_no_grave_finding() {
 fn faults_are_named_in_the_simulated_hall() {
     let clean = simulate("hall");
     assert_eq!(findings(&clean), []);
-    // Three corners of a room are no huddle.
-    let mistakes = mistakes("hall", &clean, Fault::ALL.into_iter().filter(|(_, code)| *code != Code::WeakGeometry));
+    // Three corners of a room are no huddle, and a walker's slow turns hardly show their handedness.
+    let is_visible = |(fault, _): &(Fault, Code)| !matches!(fault, Fault::Huddled | Fault::ImuMirrored);
+    let mistakes = mistakes("hall", &clean, Fault::ALL.into_iter().filter(is_visible));
     assert!(mistakes.is_empty(), "{mistakes:#?}");
+}
+
+#[test]
+fn an_anchor_far_beyond_the_walk_is_not_blamed_for_silence() {
+    let mut recording = simulate("hall");
+    let spares = [("near", 1.0), ("far", 200.0)].map(|(id, x_m)| Anchor::new(id.into(), Vec3::new(x_m, 0.0, 2.0)));
+    recording.site = edited(&recording.site, |anchors| anchors.extend(spares));
+    let diagnosis = check(&recording.site, &recording.samples, None);
+    let silent = diagnosis.findings.iter().filter(|finding| finding.code == Code::AnchorSilent);
+    assert_eq!(silent.flat_map(|finding| &finding.anchors).collect::<Vec<_>>(), ["near"]);
+    assert!(diagnosis.unchecked.iter().any(|note| note.contains("`far`")));
 }
 
 fn range(t: f64, anchor: &str, range_m: f64) -> Sample {
@@ -114,7 +126,12 @@ fn wild_number() -> impl Strategy<Value = f64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn nonsense_gives_no_panic_and_no_result_that_is_not_finite(
@@ -124,7 +141,8 @@ proptest! {
         let (site, mut t) = (site(&anchors_m), 0.0);
         let sample = |&(anchor, value, step_s): &(usize, f64, f64)| {
             t += step_s;
-            let imu = Imu { acc_body_mps2: Vec3::z() * value, gyro_body_radps: Some(Vec3::x() * value), ..Imu::default() };
+            let reading = Vec3::z() * value;
+            let imu = Imu { acc_body_mps2: reading, gyro_body_radps: Some(reading), ..Imu::default() };
             let sample = range(t, &format!("<{anchor}>"), value);
             if anchor == 5 { Sample { reading: Reading::Imu(imu), ..sample } } else { sample }
         };
@@ -134,7 +152,8 @@ proptest! {
             prop_assert!(!coverage_svg(&site, &coverage).contains("NaN"));
         }
         if let Ok(calibration) = calibrate(&site, &samples, &[], None) {
-            prop_assert!(calibration.site().anchors().iter().all(|anchor| (anchor.position_site_m.sum() + anchor.offset_m).is_finite()));
+            let is_finite = |anchor: &Anchor| (anchor.position_site_m.sum() + anchor.offset_m).is_finite();
+            prop_assert!(calibration.site().anchors().iter().all(is_finite));
         }
     }
 }

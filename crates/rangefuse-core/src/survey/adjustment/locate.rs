@@ -56,9 +56,9 @@ impl Adjustment<'_> {
 
     /// The cost of a position, and the reweighted Gauss-Newton step from it.
     fn epoch_cost(&self, epoch: &Epoch, position_m: Vec3) -> (f64, Vec3) {
-        let (below_m, height_weight) = (self.value(Unknown::Height) - position_m.z, self.height_sigma_m.powi(-2));
+        let (below_m, mut cost, height_weight) = self.height_prior(position_m);
         let mut information = Mat3::from_diagonal(&Vec3::new(1e-4, 1e-4, height_weight));
-        let (mut descent, mut cost) = (Vec3::z() * (below_m * height_weight), below_m * below_m * height_weight);
+        let mut descent = Vec3::z() * (below_m * height_weight);
         for sighting in &epoch.sightings {
             let Comparison { residual_m, gradient, .. } = self.compare(sighting, position_m);
             let (loss, weight) = robust(residual_m, sighting.sigma_m * self.noise_scales[sighting.anchor]);

@@ -30,6 +30,8 @@ const FREE_HEIGHT_SIGMA_M: f64 = 0.5;
 /// Held to its own spread, the height would squash the site; the prior is only to steady level geometry.
 const HEIGHT_SLACK: f64 = 8.0;
 const MAX_HEIGHT_SIGMA_M: f64 = 3.0;
+const LEVEL_SLACK: f64 = 1.5;
+const LEVEL_SIGMA_M: f64 = 0.3;
 /// Floors and ground are level to about this slope.
 const GROUND_SLOPE: f64 = 0.03;
 /// Tags are mostly carried this far above the floor, give or take as much.
@@ -60,6 +62,8 @@ pub struct Adjustment<'a> {
     usual_range_m: f64,
     /// Multiplies the sigmas of each anchor.
     noise_scales: Vec<f64>,
+    /// Comparing costs needs less patience than reading values off.
+    is_precise: bool,
 }
 
 /// Shares of all ranges.
@@ -100,6 +104,7 @@ impl<'a> Adjustment<'a> {
             stated_height_m: height_m,
             height_sigma_m: height_m.map_or(usual_range_m, |_| STATED_HEIGHT_SIGMA_M),
             usual_range_m,
+            is_precise: false,
             noise_scales: vec![1.0; anchors_site_m.len()],
         };
         let height_sigma_m = if height_m.is_some() { 0.0 } else { CARRIED_HEIGHT_M + GROUND_SLOPE * usual_range_m };
@@ -220,14 +225,46 @@ impl<'a> Adjustment<'a> {
         let mut visits: FxHashMap<_, f64> = FxHashMap::default();
         self.positions_site_m.iter().for_each(|position_m| *visits.entry(place(position_m)).or_default() += 1.0);
         self.weights = self.positions_site_m.iter().map(|position_m| 1.0 / visits[&place(position_m)]).collect();
+        self.learn_height_sigma(HEIGHT_SLACK, FREE_HEIGHT_SIGMA_M);
+    }
+
+    fn learn_height_sigma(&mut self, slack: f64, least_m: f64) {
         if self.stated_height_m.is_none() {
             let heights_m = || self.positions_site_m.iter().map(|position_m| position_m.z);
             let middle_m = median(heights_m()).unwrap_or_default();
             let spread_m = 1.48 * median(heights_m().map(|z_m| (z_m - middle_m).abs())).unwrap_or_default();
-            self.height_sigma_m = (HEIGHT_SLACK * spread_m)
-                .clamp(FREE_HEIGHT_SIGMA_M, MAX_HEIGHT_SIGMA_M)
-                .max(GROUND_SLOPE * self.usual_range_m);
+            self.height_sigma_m =
+                (slack * spread_m).clamp(least_m, MAX_HEIGHT_SIGMA_M).max(GROUND_SLOPE * self.usual_range_m);
         }
+    }
+
+    /// Holds the tag as near to one height as the ranges allow. That is safe while the anchors are fixed, and stops z
+    /// from absorbing their faults.
+    pub fn keep_level(&mut self) {
+        for _ in 0..3 {
+            self.learn_height_sigma(LEVEL_SLACK, LEVEL_SIGMA_M);
+            self.solve();
+        }
+    }
+
+    /// How far a position is below the mean height, with the loss and weight of that. An unknown height may leave
+    /// its mean for good, as on another floor.
+    fn height_prior(&self, position_m: Vec3) -> (f64, f64, f64) {
+        let (below_m, weight) = (self.value(Unknown::Height) - position_m.z, self.height_sigma_m.powi(-2));
+        let (loss, weight) = match self.stated_height_m {
+            Some(_) => (below_m * below_m * weight, weight),
+            None => robust(-below_m.abs(), self.height_sigma_m),
+        };
+        (below_m, loss, weight)
+    }
+
+    /// The same adjustment over other epochs, such as a few of its own, which together weigh as much.
+    pub fn over<'b>(&self, epochs: &'b [Epoch]) -> Adjustment<'b>
+    where
+        'a: 'b,
+    {
+        let weights = vec![self.places() / epochs.len() as f64; epochs.len()];
+        Adjustment { epochs, weights, positions_site_m: Vec::new(), ..self.clone() }
     }
 
     /// Makes the weights independent of the positions, so that costs from different starts can be compared.

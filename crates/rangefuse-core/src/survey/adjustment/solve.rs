@@ -9,7 +9,9 @@ use crate::Vec3;
 const PAIR_SIGMA_M: f64 = 0.08;
 const MAX_ITERATIONS: usize = 40;
 /// A change of χ² too small to matter.
-const SETTLED: f64 = 0.01;
+const SETTLED: f64 = 0.1;
+const PRECISELY_SETTLED: f64 = 0.002;
+const LONGER_STEPS: [f64; 3] = [2.0, 4.0, 8.0];
 
 impl Adjustment<'_> {
     /// Moves every position to its best, and gives the whole cost: a χ² in which outliers count little.
@@ -54,8 +56,8 @@ impl Adjustment<'_> {
                 let (_, trust) = robust(residual_m, sighting.sigma_m * self.noise_scales[sighting.anchor]);
                 equations.add_in_epoch(residual_m, weight * trust, &slopes, gradient);
             }
-            let (below_m, slopes) = (self.value(Unknown::Height) - position_m.z, [(Unknown::Height.index(), -1.0)]);
-            equations.add_in_epoch(below_m, weight * self.height_sigma_m.powi(-2), &slopes, Vec3::z());
+            let (below_m, _, trust) = self.height_prior(position_m);
+            equations.add_in_epoch(below_m, weight * trust, &[(Unknown::Height.index(), -1.0)], Vec3::z());
             equations.end_epoch();
         }
         equations
@@ -67,9 +69,20 @@ impl Adjustment<'_> {
         let mut equations = self.normal_equations();
         for _ in 0..MAX_ITERATIONS {
             let Some(step) = equations.step(damping) else { break };
-            let mut tried = self.clone();
-            tried.values.iter_mut().zip(step).for_each(|(value, change)| *value += change);
-            let tried_cost = tried.settle_all();
+            let stepped = |length: f64| {
+                let mut tried = self.clone();
+                tried.values.iter_mut().zip(&step).for_each(|(value, change)| *value += length * change);
+                (tried.settle_all(), tried)
+            };
+            // Reweighting overstates the curvature, so along a weak direction a step falls far short.
+            let (mut tried_cost, mut tried) = stepped(1.0);
+            for length in LONGER_STEPS.into_iter().filter(|_| self.is_precise) {
+                let (further_cost, further) = stepped(length);
+                if further_cost >= tried_cost {
+                    break;
+                }
+                (tried_cost, tried) = (further_cost, further);
+            }
             let gain = cost - tried_cost;
             if gain > 0.0 {
                 (*self, cost, damping) = (tried, tried_cost, damping / 10.0);
@@ -77,7 +90,7 @@ impl Adjustment<'_> {
             } else {
                 damping = (damping * 10.0).max(1e-3);
             }
-            if gain.abs() < SETTLED {
+            if gain.abs() < if self.is_precise { PRECISELY_SETTLED } else { SETTLED } {
                 break;
             }
         }
@@ -97,8 +110,10 @@ impl Adjustment<'_> {
         self.solve()
     }
 
-    /// Solves, frees any epoch that is stuck in a poor minimum, renews the weights, and solves again.
+    /// Solves, frees any epoch that is stuck in a poor minimum, renews the weights, and solves again, precisely
+    /// from now on.
     pub(crate) fn improve(&mut self) {
+        self.is_precise = true;
         self.solve();
         self.locate();
         self.reweigh();
