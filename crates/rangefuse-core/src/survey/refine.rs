@@ -71,9 +71,9 @@ pub(super) fn refine<'a>(site: &Site, epochs: &'a [Epoch], pairs: &'a [Pair], he
     let decisive_m2 = decisive_m2.filter(|_| survey.anchors > MAX_CROSS_CHECKED || is_unique());
     // Positions much worse than the walk's own are left to fix the axes, so that the result does not depend on them.
     if decisive_m2.is_some_and(|walk_m2| walk_m2 < tape.variance_m2) {
-        tape.variance_m2 = UNKNOWN_SIGMA_M.powi(2);
-        tape.impose(&mut adjustment);
-        (0..2).for_each(|_| adjustment.improve());
+        tape.forget(UNKNOWN_SIGMA_M, &mut adjustment);
+        offsets.forget(OWN_OFFSET_SIGMA_M, &mut adjustment);
+        (0..THOROUGH_ROUNDS).for_each(|_| adjustment.improve());
     }
     Refined { adjustment, is_decisive: decisive_m2.is_some() }
 }
@@ -124,6 +124,12 @@ impl Population {
             let sigma_m = (self.variance_m2 * member.spread).sqrt();
             member.expected_m.iter().for_each(|&(unknown, mean_m)| adjustment.expect(unknown, mean_m, sigma_m));
         }
+    }
+
+    fn forget(&mut self, sigma_m: f64, adjustment: &mut Adjustment) {
+        self.variance_m2 = sigma_m.powi(2);
+        self.members.iter_mut().for_each(|member| member.spread = 1.0);
+        self.impose(adjustment);
     }
 
     fn learn(&mut self, adjustment: &Adjustment, covariance: &DMatrix<f64>) {

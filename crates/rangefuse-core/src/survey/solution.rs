@@ -88,12 +88,15 @@ pub(super) fn surveyed<'a>(
     (0..2).for_each(|_| adjustment.improve());
     let mut positions_m = adjustment.anchors_site_m();
     let [origin, along, beside] = fix_axes(&mut positions_m).map(|index| &site.anchors()[index].id);
+    let by_height = |a: &usize, b: &usize| positions_m[*a].z.total_cmp(&positions_m[*b].z);
+    let highest = &site.anchors()[(0..positions_m.len()).max_by(by_height).unwrap_or_default()].id;
     let vertical = match (epochs.is_empty(), layout.is_level) {
         (true, true) => "The anchors are taken as level, at z = 0.".to_owned(),
-        (true, false) => "The anchors are not level; z is across their plane, and may point down.".to_owned(),
-        (false, _) => {
-            format!("The tag is at z = {} on average, with the anchors mostly above it.", height_m.unwrap_or_default())
-        }
+        (true, false) => format!("z is across the anchors' plane: negate it if `{highest}` is in fact the lowest."),
+        (false, _) => format!(
+            "The tag is at z = {} on average: mirror every z about that if `{highest}` is in fact below the tag.",
+            height_m.unwrap_or_default()
+        ),
     };
     let axes = format!(
         "`{origin}` is at x = y = 0, `{along}` lies along the x axis, and `{beside}` has a positive y. {vertical} \

@@ -72,9 +72,9 @@ pub(super) fn inspect(
     let compared = site.and_then(|site| Accelerations::new(imu, ranges, site, height_m)?.judge());
     if compared.is_none() {
         unchecked.push(
-            "The IMU was not compared with the motion: that needs a gyro or an attitude, and a track with \
-            20 s of turns or changes of speed."
-                .to_owned(),
+            "The IMU was not compared with the motion: that needs anchor positions, a gyro or an attitude, and 20 s of \
+             good track with turns or changes of speed."
+.to_owned(),
         );
     }
     compared.flatten().or_else(|| {

@@ -51,9 +51,15 @@ pub(super) fn inspect(site: &Site, links: &[Link], layout: Option<&Layout>, diag
     let mut failures: BTreeMap<&AnchorId, usize> = site.anchors().iter().map(|anchor| (&anchor.id, 0)).collect();
     links.iter().for_each(|link| *failures.entry(&link.anchor).or_default() += link.failed);
     let mut out_of_reach = Vec::new();
+    let is_choosing = links.chunk_by(|a, b| a.tag == b.tag).any(chooses_anchors);
+    if is_choosing {
+        diagnosis
+            .unchecked
+            .push("The tag ranges to only some of the anchors at a time, so a silent one may go unseen.".to_owned());
+    }
     for (&anchor, &failed) in failures.iter().filter(|(anchor, _)| !heard.contains(*anchor)) {
         let evidence = match (failed, site.anchor(anchor.as_str())) {
-            (0, _) if reach.share_within(anchor, |_| true) > 0.0 => {
+            (0, _) if !is_choosing && reach.share_within(anchor, |_| true) > 0.0 => {
                 "gave no range, though the tag came within reach of it".to_owned()
             }
             (0, _) if site.anchors().len() <= 4 => "gave no range, and the site has none to spare".to_owned(),
@@ -84,19 +90,31 @@ pub(super) fn inspect(site: &Site, links: &[Link], layout: Option<&Layout>, diag
     for links in links.chunk_by(|a, b| a.tag == b.tag) {
         let tag = Tag::new(links);
         let mut findings = Vec::from_iter(tag.rate_drop());
+        let usual_ranges = median(links.iter().map(|link| link.ranges_m.len() as f64)).unwrap_or_default();
         let has_dropped = !findings.is_empty();
         let gaps_s = links.iter().filter_map(|link| Some(tag.longest_silence(link)?.0));
         let is_patchy = links.len() > 4 && quantile(gaps_s, 0.4).is_some_and(|gap_s| gap_s >= SILENCE_S);
         for link in links {
             let summary = tag.summary(link);
             let finding = frozen::inspect(link, links, if is_patchy { LONG_SILENCE_S } else { FROZEN_S })
-                .or_else(|| tag.silence(link, &reach, is_patchy))
-                .or_else(|| lossy(link, &summary, &reach).filter(|_| !has_dropped && !is_patchy));
+                .or_else(|| tag.silence(link, &reach, is_patchy).filter(|_| !is_choosing))
+                .or_else(|| {
+                    lossy(link, &summary, usual_ranges, &reach).filter(|_| !has_dropped && !is_patchy && !is_choosing)
+                });
             findings.extend(finding.map(|finding| finding.about(&link.anchor)));
             diagnosis.links.push(summary);
         }
         diagnosis.findings.extend(findings.into_iter().map(|finding| finding.of_tag(&links[0].tag)));
     }
+}
+
+/// A DWM1001 tag picks four anchors for each cycle: its cycles are mostly full, yet never hold all that it knows.
+fn chooses_anchors(links: &[Link]) -> bool {
+    let mut sizes: BTreeMap<Timestamp, usize> = BTreeMap::new();
+    links.iter().flat_map(|link| &link.ranges_m).for_each(|range| *sizes.entry(range.0).or_default() += 1);
+    let most = sizes.values().copied().max().unwrap_or_default();
+    let full = sizes.values().filter(|&&size| size == most).count();
+    (4..links.iter().filter(|link| !link.ranges_m.is_empty()).count()).contains(&most) && 3 * full > sizes.len()
 }
 
 /// When one tag was ranging, and how fast.
@@ -207,15 +225,15 @@ impl Tag {
     }
 }
 
-fn lossy(link: &Link, summary: &LinkSummary, reach: &Reach) -> Option<Finding> {
+fn lossy(link: &Link, summary: &LinkSummary, usual_ranges: f64, reach: &Reach) -> Option<Finding> {
     let message = format!(
-        "Anchor `{}` answers in only {:.0}% of the ranging cycles, though it is within reach. Give it a clear line of \
+        "Anchor `{}` answers in only {:.0}% of the ranging cycles. Give it a clear line of \
          sight, away from metal, and check its power.",
         link.anchor,
         100.0 * (1.0 - summary.loss)
     );
     let is_lossy = summary.ranges > 0
-        && 1.0 - summary.loss < DROPPED_SHARE
+        && (summary.ranges as f64) < DROPPED_SHARE * usual_ranges
         && reach.share_within(&link.anchor, |_| true) >= STEADY_SHARE;
     is_lossy.then(|| Finding::new(Code::RateDrop, message))
 }

@@ -121,6 +121,8 @@ pub fn check(site: &Site, samples: &[Sample], height_m: Option<f64>) -> Diagnosi
         diagnosis.findings.extend(findings.into_iter().map(|finding| finding.of_tag(tag)));
     }
     diagnosis.findings.sort_by_key(|finding| finding.code);
+    // Shorter ids first, so that 2 comes before 10.
+    diagnosis.links.sort_by_cached_key(|link| (link.tag.len(), link.tag.clone(), link.anchor.len()));
     diagnosis.unchecked.dedup();
     diagnosis
 }

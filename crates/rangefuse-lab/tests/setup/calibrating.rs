@@ -126,9 +126,11 @@ fn an_anchor_that_is_not_heard_is_left_as_it_was() {
 fn real_anchors_moved_by_half_a_metre_are_put_back() {
     let Some(data) = data() else { return };
     let recording = read(&data.join("inrol/env1_filter"));
-    for given in (0..5).map(|seed| shaken(&recording.site, seed)).chain([Site::default()]) {
+    for given in (0..8).map(|seed| shaken(&recording.site, seed)).chain([Site::default()]) {
         let calibration = calibrate(&given, &recording.samples, &[], None).unwrap();
-        assert!(mean_error_m(&calibration, &recording.site) < 0.15, "{:?}", errors_m(&calibration, &recording.site));
+        let error_m = mean_error_m(&calibration, &recording.site);
+        println!("inrol/env1_filter: {error_m:.3} m");
+        assert!(error_m < 0.15);
     }
 }
 
@@ -140,7 +142,8 @@ fn a_short_level_loop_is_refused_or_its_errors_are_covered() {
         for given in (0..5).map(|seed| shaken(&recording.site, seed)) {
             let Ok(calibration) = calibrate(&given, &recording.samples, &[], None) else { continue };
             let worst = worst_error_in_sigmas(&calibration, &recording.site);
-            assert!(calibration.leans_on_given && worst < 2.0, "{name}: {worst} sigmas");
+            println!("{name}: {:.2} m, at worst {worst:.1} sigmas", mean_error_m(&calibration, &recording.site));
+            assert!(calibration.leans_on_given && worst < 2.0);
         }
     }
 }

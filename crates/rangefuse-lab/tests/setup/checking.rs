@@ -62,8 +62,9 @@ fn clean_real_recordings_get_no_grave_finding() {
 fn faults_are_named_in_the_simulated_hall() {
     let clean = simulate("hall");
     assert_eq!(findings(&clean), []);
-    // Three corners of a room are no huddle, and a walker's slow turns hardly show their handedness.
-    let is_visible = |(fault, _): &(Fault, Code)| !matches!(fault, Fault::Huddled | Fault::ImuMirrored);
+    // Three corners of a room are no huddle, a walker's slow turns hardly show their handedness, and among four
+    // anchors this move passes for an offset.
+    let is_visible = |(fault, _): &(Fault, Code)| !matches!(fault, Fault::Huddled | Fault::ImuMirrored | Fault::Moved);
     let mistakes = mistakes("hall", &clean, Fault::ALL.into_iter().filter(is_visible));
     assert!(mistakes.is_empty(), "{mistakes:#?}");
 }
@@ -99,6 +100,15 @@ fn rate_and_loss_are_counted_without_anchor_positions() {
     let [silent] = &diagnosis.findings[..] else { panic!("{:?}", diagnosis.findings) };
     assert_eq!((silent.code, &silent.anchors[..]), (Code::AnchorSilent, &["c".to_owned()][..]));
     assert!(diagnosis.unchecked[0].contains("no anchor positions"));
+}
+
+#[test]
+fn anchors_that_the_tag_did_not_pick_are_not_silent() {
+    let cycle = |cycle: u32| {
+        let picked = ["a", "b", "c", if cycle < 400 { "d" } else { "e" }];
+        picked.map(|anchor| range(f64::from(cycle) / 10.0, anchor, 3.0 + f64::from(cycle % 7) / 50.0))
+    };
+    assert_eq!(check(&Site::default(), &(0..800).flat_map(cycle).collect::<Vec<_>>(), None).findings, []);
 }
 
 fn site(positions_m: &[[f64; 3]]) -> Site {

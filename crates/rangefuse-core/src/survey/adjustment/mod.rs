@@ -24,6 +24,8 @@ const SHORT_SCALE: f64 = 3.0;
 /// spans about eight degrees seen from an anchor.
 const PLACE_M: f64 = 0.6;
 const PLACE_SHARE: f64 = 0.15;
+/// The weights are averaged over shifted grids, so that no result depends on where the cells' edges fall.
+const GRID_SHIFTS: u32 = 16;
 /// How far a tag strays from a stated height, and at least how far from an unknown one.
 const STATED_HEIGHT_SIGMA_M: f64 = 0.02;
 const FREE_HEIGHT_SIGMA_M: f64 = 0.5;
@@ -220,11 +222,16 @@ impl<'a> Adjustment<'a> {
     /// Renews what depends on the positions: each epoch's weight, and how far the tag strays from its mean height.
     pub fn reweigh(&mut self) {
         let place_m = PLACE_M.max(PLACE_SHARE * self.usual_range_m);
-        let place =
-            |position_m: &Vec3| (position_m - self.positions_site_m[0]).map(|at_m| (at_m / place_m).round() as i64);
-        let mut visits: FxHashMap<_, f64> = FxHashMap::default();
-        self.positions_site_m.iter().for_each(|position_m| *visits.entry(place(position_m)).or_default() += 1.0);
-        self.weights = self.positions_site_m.iter().map(|position_m| 1.0 / visits[&place(position_m)]).collect();
+        self.weights.fill(0.0);
+        for shift in 0..GRID_SHIFTS {
+            let corner = Vec3::new(1.0, 5.0, 7.0) * (f64::from(shift) / f64::from(GRID_SHIFTS));
+            let place = |position_m: &Vec3| (position_m / place_m + corner).map(|cells| cells.floor() as i64);
+            let mut visits: FxHashMap<_, f64> = FxHashMap::default();
+            self.positions_site_m.iter().for_each(|position_m| *visits.entry(place(position_m)).or_default() += 1.0);
+            for (weight, position_m) in self.weights.iter_mut().zip(&self.positions_site_m) {
+                *weight += 1.0 / (visits[&place(position_m)] * f64::from(GRID_SHIFTS));
+            }
+        }
         self.learn_height_sigma(HEIGHT_SLACK, FREE_HEIGHT_SIGMA_M);
     }
 
