@@ -1,9 +1,13 @@
 //! Tracks an input from its first sample to its last.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use rangefuse_core::{Estimate, Events, Sample, Site, session::Session};
 use rangefuse_io::{Input, LinkWriter, ReadError, ReadOptions, TrackFormat, TrackWriter};
+use rangefuse_lab::report::{Sketch, study::Svg};
 
 use crate::{
     Error, Monitor, Settings,
@@ -23,16 +27,20 @@ pub struct Track {
     pub format: Option<TrackFormat>,
     /// Where to write what became of each range.
     pub links: Option<PathBuf>,
+    /// Where to draw the track among the anchors, as SVG.
+    pub plot: Option<PathBuf>,
 }
 
 impl Track {
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<(), Error> {
-        if self.links.as_ref().is_some_and(|links| output::is_same(links, &self.output)) {
-            return Err(Error::Settings("the track and the links cannot both go to the same place".to_owned()));
+        let outputs: Vec<_> = [&self.output].into_iter().chain(&self.links).chain(&self.plot).collect();
+        if (1..outputs.len()).any(|at| outputs[..at].iter().any(|other| output::is_same(other, outputs[at]))) {
+            return Err(Error::Settings("the track, the links and the plot cannot go to the same place".to_owned()));
         }
         let input = Input::open(&self.input, &self.read)?;
         input.notices().iter().for_each(|notice| monitor.notice(notice));
-        let session = self.settings.session(input.require_site()?)?;
+        let site = input.require_site()?.clone();
+        let session = self.settings.session(&site)?;
 
         let mut inputs = input.files();
         inputs.extend(self.settings.model.as_ref().map(|model| model.path().to_owned()));
@@ -40,11 +48,14 @@ impl Track {
         let mut track = TrackWriter::new(output::create(&self.output, &inputs, monitor)?, format);
         let links = self.links.as_ref().map(|path| output::create(path, &inputs, monitor)).transpose()?;
         let mut links = links.map(LinkWriter::new);
+        let mut plot = self.plot.as_ref().map(|path| output::create(path, &inputs, monitor)).transpose()?;
+        let mut sketch = Sketch::default();
 
         let mut events = Events { links: links.is_some().then(Vec::new), ..Events::default() };
         let (total, mut has_position) = (input.sample_count(), false);
         follow(session, input, total, &mut events, monitor, |events| {
             has_position |= !events.estimates.is_empty();
+            events.estimates.iter().filter(|_| plot.is_some()).for_each(|estimate| sketch.add(estimate));
             events.estimates.drain(..).try_for_each(|estimate| track.write(&estimate))?;
             if let (Some(writer), Some(reports)) = (&mut links, &mut events.links) {
                 reports.drain(..).try_for_each(|report| writer.write(&report))?;
@@ -54,8 +65,12 @@ impl Track {
         if !has_position {
             return self.settings.found_no_position(&self.input);
         }
-        // Both are written out before either takes its place.
-        let files = [Some(track.finish()?), links.map(LinkWriter::finish).transpose()?];
+        if let Some(file) = &mut plot {
+            let title = self.input.file_name().unwrap_or_default().to_string_lossy();
+            file.write_all(Svg::sketch(&title, &site, &sketch).text.as_bytes())?;
+        }
+        // All are written out before any takes its place.
+        let files = [Some(track.finish()?), links.map(LinkWriter::finish).transpose()?, plot];
         Ok(files.into_iter().flatten().try_for_each(|file| file.commit())?)
     }
 }

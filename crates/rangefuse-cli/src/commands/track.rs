@@ -8,7 +8,7 @@ use crate::{input_options::InputOptions, terminal::Terminal, tracker_options::Tr
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rangefuse track walk -o track.csv
-  rangefuse track serial.log -o track.csv
+  rangefuse track serial.log -o track.csv --plot track.svg
   rangefuse track ranges.csv --anchors anchors.csv --height 1.2 --smooth -o track.csv
   rangefuse track walk --model site.safetensors --format tum")]
 pub struct Arguments {
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Also write each range's residual, bias, NLOS probability and whether it was used
     #[arg(long, value_name = "FILE")]
     links: Option<PathBuf>,
+    /// Also draw the track among the anchors, as an SVG picture
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
     /// Use later samples too, for a more accurate track of a finished log
     #[arg(long, help_heading = "Tracker")]
     smooth: bool,
@@ -33,7 +36,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
-    let Arguments { input, output, format, links, smooth, tracker, read } = arguments;
+    let Arguments { input, output, format, links, plot, smooth, tracker, read } = arguments;
     let settings = Settings { smooth, ..tracker.settings()? };
-    Track { input, read: read.read_options(), settings, output, format, links }.run(terminal)
+    Track { input, read: read.read_options(), settings, output, format, links, plot }.run(terminal)
 }

@@ -4,6 +4,7 @@ mod bad_input;
 mod checking;
 mod demo;
 mod evaluating;
+mod first_track;
 #[cfg(unix)]
 mod interrupting;
 mod scratch;

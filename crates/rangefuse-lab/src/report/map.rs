@@ -38,7 +38,7 @@ pub(super) struct Map<'a> {
 }
 
 /// A position, and whether a line leads to it from the one before.
-type Point = (Vec2, bool);
+pub(super) type Point = (Vec2, bool);
 
 struct View {
     axes: [Linear; 2],
@@ -46,14 +46,20 @@ struct View {
 
 impl<'a> Map<'a> {
     pub fn new(site: &'a Site, truth: &Truth, tracks: &[NamedTrack]) -> Self {
+        let truth_points: Vec<_> = truth.paths().flat_map(truth_points).collect();
+        let lines: Vec<_> = tracks.iter().map(|track| track_points(track.comparison)).collect();
+        Self::of_points(site, &truth_points, &lines.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+
+    /// With no truth, the view holds all of the lines.
+    pub fn of_points(site: &'a Site, truth: &[Point], lines: &[&[Point]]) -> Self {
         let anchors = site.anchors().iter().map(|anchor| (anchor.id.as_str(), anchor.position_site_m.xy()));
-        let known_m = truth.paths().flat_map(TruthPath::points).map(|point| point.xy_site_m);
-        let estimates_m = tracks.iter().flat_map(|track| track.comparison.matches()).map(|pair| pair.estimate_site_m);
+        let estimates_m = lines.iter().copied().flatten().map(|point| point.0);
+        let known_m = truth.iter().map(|point| point.0).chain(estimates_m.clone().take_while(|_| truth.is_empty()));
         let view = View::new(bounds(known_m.chain(anchors.clone().map(|(_, xy_m)| xy_m))), bounds(estimates_m.clone()));
         let [x_axis, y_axis] = view.axes;
         let width_over_height = x_axis.span() / y_axis.span();
         let step_m = round_step(view.long_side_m() / 11.0);
-        let truth_points: Vec<_> = truth.paths().flat_map(truth_points).collect();
         Self {
             width_over_height,
             shape: match width_over_height {
@@ -63,8 +69,8 @@ impl<'a> Map<'a> {
             },
             x_ticks: x_axis.ticks(step_m),
             y_ticks: y_axis.ticks(step_m),
-            truth: view.draw(&truth_points),
-            lines: tracks.iter().map(|track| view.draw(&track_points(track.comparison))).collect(),
+            truth: view.draw(truth),
+            lines: lines.iter().map(|points| view.draw(points)).collect(),
             names_anchors: anchors.len() <= MOST_NAMED_ANCHORS,
             anchors: anchors.map(|(name, xy_m)| (name, view.shares(xy_m))).collect(),
             positions_outside: estimates_m.filter(|&xy_m| !view.holds(xy_m)).count(),

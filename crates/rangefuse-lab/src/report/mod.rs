@@ -9,6 +9,7 @@ mod errors;
 mod links;
 mod map;
 mod path;
+mod sketch;
 pub mod study;
 
 use askama::Template;
@@ -19,6 +20,7 @@ use axis::TimeAxis;
 pub use coverage::coverage_svg;
 use links::LinkChart;
 use map::Map;
+pub use sketch::Sketch;
 
 /// Colours repeat after this many tracks.
 const COLOURS: usize = 8;

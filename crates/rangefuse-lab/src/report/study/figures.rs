@@ -1,12 +1,14 @@
 //! Error bars, tracks and error distributions, at a fixed size and in plain SVG that any converter takes.
 
+use std::mem::take;
+
 use askama::Template;
 use rangefuse_core::Site;
 
 use crate::{
     metrics::Truth,
     report::{
-        NamedTrack,
+        NamedTrack, Sketch,
         axis::{Linear, Tick, round_step},
         errors,
         map::Map,
@@ -46,7 +48,8 @@ struct Plot {
     y_ticks: Vec<Tick>,
     /// The last is drawn on top.
     lines: Vec<Line>,
-    anchors: Vec<[f64; 2]>,
+    /// Each with its name, which may be empty.
+    anchors: Vec<(String, [f64; 2])>,
 }
 
 struct Line {
@@ -74,9 +77,19 @@ impl Plot {
         format!("{:.1}", share * self.size[0])
     }
 
+    /// A label stands on the side of its anchor that faces the middle.
+    fn label_drop(&self, share: &f64) -> i32 {
+        if *share > 0.5 { 18 } else { -9 }
+    }
+
     fn y(&self, share: &f64) -> String {
         format!("{:.1}", (1.0 - share) * self.size[1])
     }
+}
+
+/// XML cannot hold control characters, even escaped.
+fn legible(text: &str) -> String {
+    text.replace(char::is_control, "")
 }
 
 /// The first track comes last, to lie on top.
@@ -145,20 +158,39 @@ impl Svg {
 
     /// The tracks over the truth and the anchors.
     pub fn tracks(table: &Table, site: &Site, truth: &Truth, tracks: &[NamedTrack]) -> Self {
-        let map = Map::new(site, truth, tracks);
+        let mut map = Map { names_anchors: false, ..Map::new(site, truth, tracks) };
+        let truth = Line { name: "truth".to_owned(), colour: "#c4c9d2", thickness: 4.0, path: take(&mut map.truth) };
+        let lines = [truth].into_iter().chain(lines_of(tracks, take(&mut map.lines), 0.9)).collect();
+        Self::plan_view(format!("{}-tracks", table.key), table.caption(), map, lines)
+    }
+
+    /// Each tag's path among the anchors.
+    pub fn sketch(title: &str, site: &Site, sketch: &Sketch) -> Self {
+        let paths: Vec<_> = sketch.tags.values().map(|(_, points)| &points[..]).collect();
+        let mut map = Map::of_points(site, &[], &paths);
+        let lines = sketch.tags.keys().zip(take(&mut map.lines)).enumerate().rev().map(|(index, (tag, path))| Line {
+            name: if index < COLOURS.len() { legible(tag.as_str()) } else { String::new() },
+            colour: COLOURS.get(index).unwrap_or(&"#c4c9d2"),
+            thickness: 1.4,
+            path,
+        });
+        Self::plan_view("track".to_owned(), legible(title), map, lines.collect())
+    }
+
+    fn plan_view(name: String, title: String, map: Map, lines: Vec<Line>) -> Self {
         let width = (WIDTH - MARGIN_FOR_NUMBERS - RIGHT_MARGIN).min(TALLEST * map.width_over_height);
-        let truth = Line { name: "truth".to_owned(), colour: "#c4c9d2", thickness: 4.0, path: map.truth };
+        let labelled = |(name, shares)| (legible(if map.names_anchors { name } else { "" }), shares);
         let plot = Plot {
-            name: format!("{}-tracks", table.key),
-            title: table.caption(),
+            name,
+            title,
             left: ((WIDTH - width) / 2.0).max(MARGIN_FOR_NUMBERS),
             size: [width, width / map.width_over_height],
             x_title: "x (m)",
             y_title: "y (m)",
             x_ticks: map.x_ticks,
             y_ticks: map.y_ticks,
-            lines: [truth].into_iter().chain(lines_of(tracks, map.lines, 0.9)).collect(),
-            anchors: map.anchors.into_iter().map(|(_, shares)| shares).collect(),
+            lines,
+            anchors: map.anchors.into_iter().map(labelled).collect(),
         };
         plot.finish()
     }
