@@ -62,7 +62,7 @@ impl Scalar<'_> {
     pub fn id<T: for<'a> From<&'a str>>(&self) -> Result<T, String> {
         match self {
             Self::Text(text) if text.len() > MAX_ID_BYTES => Err(format!("an id is longer than {MAX_ID_BYTES} bytes")),
-            Self::Text(text) => Ok(T::from(text)),
+            Self::Text(text) => Ok(T::from(text.trim())),
             Self::Number(number) => Ok(T::from(zmij::Buffer::new().format(*number))),
         }
     }

@@ -84,12 +84,15 @@ fn recognise(file: &InputFile, in_recording: bool) -> Result<InputFormat, ReadEr
         return Err(file.error("the file is compressed; unpack it first"));
     }
     let is_table = in_recording || workbook::is_workbook(&head);
+    let start: Vec<_> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(2).collect();
     match if is_table { None } else { DeviceFormat::recognise(&head) } {
         Some(format) => Ok(InputFormat::Device(format)),
         None if !workbook::is_workbook(&head) && head.iter().take(512).filter(|&&byte| byte < 9).count() > 4 => Err(file.error(
             "this is no table, bag or log of a known device; if it is text, save it as UTF-8, and if it is a serial \
              capture, check the baud rate",
         )),
+        None if start == b"[{" => Err(file.error("this is a JSON array; save one object a line, as `jq -c '.[]'` does")),
+        None if start == b"{\"" => Ok(InputFormat::Device(DeviceFormat::JsonLines)),
         None => Ok(InputFormat::Table),
     }
 }

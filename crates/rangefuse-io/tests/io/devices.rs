@@ -255,6 +255,14 @@ fn a_record_that_is_cut_inside_its_mark_is_passed_over() {
 }
 
 #[test]
+fn json_in_another_form_is_refused_with_the_cause() {
+    let message = |text| read_bytes(text, &ReadOptions::default()).unwrap_err();
+    assert!(message(r#"{"t":1,"anchor":"A","range":"3.2"}"#).contains("line 1: invalid type: string"));
+    assert!(message("[\n {\n  \"t\": 1\n }\n]").contains("one object a line"));
+    assert_eq!(read(r#"{"t":1,"tag":" cart","anchor":"A ","range":3.2}"#), ["1.0 cart A 3.2"]);
+}
+
+#[test]
 fn an_overlong_line_is_passed_over() {
     let log = format!("{}\n1A2B[0.00,0.00,2.50]=3.11\n", "x".repeat(2 * MAX_LINE_BYTES));
     let input = open(&log);
