@@ -4,7 +4,7 @@ use clap::{
     ValueEnum,
     builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
-use rangefuse::{DirectSettings, Error, Study, StudyTable, read_direct_settings};
+use rangefuse::{Error, Study, StudyTable, read_direct_settings};
 
 use super::file_not_stdout;
 use crate::{input_options::InputOptions, table, terminal::Terminal, tracker_options::MethodOptions};
@@ -36,7 +36,7 @@ pub struct Arguments {
     /// How often each network is trained [default: 6]
     #[arg(long, value_name = "N")]
     seeds: Option<usize>,
-    /// The most training steps of each run [default: those of --settings, or else 3000]
+    /// The most training steps of each run, in place of those of `train`
     #[arg(long, value_name = "N")]
     steps: Option<usize>,
     /// The settings that every variant starts from, as `rangefuse tune` writes them
@@ -64,10 +64,8 @@ fn tables() -> impl TypedValueParser<Value = StudyTable> {
 
 pub fn run(arguments: Arguments, terminal: &mut Terminal) -> Result<(), Error> {
     let Arguments { inputs, output, test, split, only, quick, seeds, steps, settings, shared, read } = arguments;
-    let given = settings.as_deref().map(read_direct_settings).transpose()?;
-    let steps = steps.or(quick.then_some(Study::QUICK_STEPS)).or(given.as_ref().map(|it| it.training.steps));
-    let mut settings: DirectSettings = given.unwrap_or_default();
-    settings.training.steps = steps.unwrap_or(Study::STEPS);
+    let mut settings = settings.as_deref().map(read_direct_settings).transpose()?.unwrap_or_default();
+    settings.training.steps = steps.or(quick.then_some(Study::QUICK_STEPS)).unwrap_or(settings.training.steps);
     settings.training.height_m = shared.height.or(settings.training.height_m);
     let study = Study {
         inputs,

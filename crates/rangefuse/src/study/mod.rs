@@ -48,8 +48,6 @@ pub struct Study {
 impl Study {
     pub const REPORT: &str = "report.html";
     pub const SEEDS: usize = 6;
-    /// The default of the command, which keeps a whole study within an hour on two cores.
-    pub const STEPS: usize = 3000;
     pub const QUICK_SEEDS: usize = 2;
     pub const QUICK_STEPS: usize = 300;
 
