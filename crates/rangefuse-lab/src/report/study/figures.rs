@@ -17,8 +17,8 @@ use crate::{
     study::{Measure, Table},
 };
 
-/// Okabe and Ito's, which readers with any colour vision can tell apart.
-const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
+/// Okabe and Ito's, which readers with any colour vision can tell apart, with grey for their yellow.
+const COLOURS: [&str; 8] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"];
 const WIDTH: f64 = 640.0;
 const RIGHT_MARGIN: f64 = 20.0;
 const MARGIN_FOR_NUMBERS: f64 = 64.0;
