@@ -44,8 +44,8 @@ const ORDERED_CHOICES: usize = 6;
 const RANDOM_TRIALS: usize = 6;
 /// The share of trials that it takes as good.
 const GOOD_SHARE: f64 = 0.25;
-/// After this many suggestions that were all tried before, the rest are random.
-const SUGGESTIONS: usize = 8;
+/// The estimator comes to repeat itself. Each time that it does, this much more of its suggestion is left to chance.
+const CHANCE_A_REPEAT: f64 = 0.1;
 
 /// The option taken for each choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,11 +83,11 @@ impl Candidate {
         let taken: Vec<_> = taken.iter().map(settings).collect();
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         random.set_stream(taken.len() as u64);
-        let attempts = (0..).map(|attempt| {
-            let is_guided = errors_m.len() >= RANDOM_TRIALS && attempt < SUGGESTIONS;
-            Self(std::array::from_fn(|choice| match is_guided {
-                true => suggest(choice, errors_m, &mut random),
-                false => random.random_range(0..OPTIONS[choice]),
+        let attempts = (0_u32..).map(|attempt| {
+            let chance = if errors_m.len() < RANDOM_TRIALS { 1.0 } else { CHANCE_A_REPEAT * f64::from(attempt) };
+            Self(std::array::from_fn(|choice| match random.random_bool(chance.min(1.0)) {
+                false => suggest(choice, errors_m, &mut random),
+                true => random.random_range(0..OPTIONS[choice]),
             }))
         });
         let mut candidates = [Self::DEFAULT].into_iter().chain(attempts);
