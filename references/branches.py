@@ -69,7 +69,7 @@ class Transformer(nn.Module):
         return self.layers(x + self.positions)
 
     def our_tensors(self, take: Take) -> dict[str, Tensor]:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for index, layer in enumerate(self.layers):
             attention = layer.self_attn
             projections = zip(take(attention.in_proj_weight).chunk(3), take(attention.in_proj_bias).chunk(3))
