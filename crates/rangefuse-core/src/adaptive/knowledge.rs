@@ -1,6 +1,9 @@
 //! What the filter can be told beforehand: of a site by training, and of one range by a map or a network.
 
-use std::{fmt::Debug, ops::Add};
+use std::{
+    fmt::Debug,
+    ops::{Add, Mul},
+};
 
 use super::{Trails, distance_shape};
 use crate::{Mat2, Vec2, Vec3};
@@ -70,6 +73,19 @@ impl Add for Judgement {
             log_noise_factor: self.log_noise_factor + other.log_noise_factor,
             log_multipath_factor: self.log_multipath_factor + other.log_multipath_factor,
             nlos_log_odds: self.nlos_log_odds + other.nlos_log_odds,
+        }
+    }
+}
+
+impl Mul<f64> for Judgement {
+    type Output = Self;
+
+    fn mul(self, share: f64) -> Self {
+        Self {
+            bias_m: self.bias_m * share,
+            log_noise_factor: self.log_noise_factor * share,
+            log_multipath_factor: self.log_multipath_factor * share,
+            nlos_log_odds: self.nlos_log_odds * share,
         }
     }
 }

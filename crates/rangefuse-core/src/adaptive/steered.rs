@@ -16,6 +16,10 @@ const LONGEST_FRAME_S: f64 = 0.25;
 /// With fewer links none checks another, and the choice among places decides the error. A judge is taught nothing
 /// about that, so it has no say.
 pub const FEWEST_JUDGED_LINKS: usize = 4;
+/// A judge reads the multipath of rooms and halls. Where ranges reach farther it gains centimetres at best, and can
+/// tip the choice between places that lie metres apart.
+const FULL_SAY_REACH_M: f64 = 35.0;
+const NO_SAY_REACH_M: f64 = 70.0;
 
 /// A judgement for each slot.
 pub type Judgements = [Judgement; MAX_SLOTS];
@@ -113,10 +117,10 @@ impl<J: Judge> Steered<J> {
         self.cycle.longest_pause_s = self.cycle.longest_pause_s.max(pause_s);
         self.cycle.last = Some((time, anchor_index));
 
+        let say = self.say(time);
         let judgements = self.judgements.get_or_insert_with(|| self.judge.answer());
         let slot = self.filter.links.slot_of(anchor_index);
-        let is_fixed = self.filter.links.recent(time).count() >= FEWEST_JUDGED_LINKS;
-        let judgement = slot.filter(|_| is_fixed).map_or(Judgement::default(), |slot| judgements[slot]);
+        let judgement = slot.map_or(Judgement::default(), |slot| judgements[slot] * say);
         match (self.filter.fuse_judged(time, range, &judgement, events), slot) {
             (Some((observation, finding)), _) => {
                 self.builder.note(range, &observation, &finding, judgement.bias_m);
@@ -134,6 +138,16 @@ impl<J: Judge> Steered<J> {
             self.close_frame(time);
         }
         judgement
+    }
+
+    /// The share of a judgement that is applied. Training needs all of it, to learn its effect.
+    fn say(&self, now: Timestamp) -> f64 {
+        let links = &self.filter.links;
+        match self.coach {
+            _ if links.recent(now).count() < FEWEST_JUDGED_LINKS => 0.0,
+            Some(_) => 1.0,
+            None => ((NO_SAY_REACH_M - links.reach_m) / (NO_SAY_REACH_M - FULL_SAY_REACH_M)).clamp(0.0, 1.0),
+        }
     }
 
     fn open_for_s(&self, now: Timestamp) -> f64 {

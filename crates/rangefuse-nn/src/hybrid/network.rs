@@ -149,3 +149,36 @@ pub fn judgement(outputs: &[f32; OUTPUTS]) -> Judgement {
 pub fn by_output(judgement: &Judgement) -> [f64; OUTPUTS] {
     [judgement.bias_m, judgement.log_noise_factor, judgement.log_multipath_factor, judgement.nlos_log_odds]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stepping_through_reordered_links_agrees_with_the_sequence_form() {
+        const FRAMES: usize = 9;
+        const ORDER: [usize; 3] = [2, 0, 1];
+        let init = &mut Init::new(1, &Device::flex());
+        let network = HybridNetwork::new(&HybridSettings::default(), init);
+        let inputs = [0, 1, 2].map(|branch| {
+            let streams = if branch == 0 { ORDER.len() } else { 1 };
+            init.normal([FRAMES, streams, BRANCH_INPUTS[branch]], 1.0).val()
+        });
+        let expected: Vec<f32> = network.forward(inputs.clone()).into_data().iter().collect();
+
+        let values = inputs.map(|input| input.into_data().iter().collect::<Vec<f32>>());
+        let row =
+            |branch: usize, row: usize| values[branch][row * BRANCH_INPUTS[branch]..][..BRANCH_INPUTS[branch]].to_vec();
+        let mut states = network.states();
+        states.iter_mut().for_each(|state| state.resize(ORDER.len()));
+        for frame in 0..FRAMES {
+            let features =
+                [ORDER.map(|link| row(0, frame * ORDER.len() + link)).concat(), row(1, frame), row(2, frame)];
+            let found = network.step(features, &mut states, [&ORDER, &[0], &[0]]);
+            for (link, found) in ORDER.iter().zip(found.chunks(OUTPUTS)) {
+                let expected = &expected[(link * FRAMES + frame) * OUTPUTS..];
+                assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "frame {frame}, link {link}");
+            }
+        }
+    }
+}

@@ -4,6 +4,7 @@ mod faults;
 mod geometry;
 mod imu;
 mod invariance;
+mod network;
 mod real;
 mod support;
 mod time;
