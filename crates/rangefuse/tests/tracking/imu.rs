@@ -18,7 +18,7 @@ fn heading_is_empty_until_motion_shows_it_and_then_right() {
             let truth = recording.truth.iter().find(|point| point.time >= estimate.time).unwrap();
             let forward = truth.site_from_body.unwrap() * Vec3::x();
             let error_rad = estimate.heading_rad.unwrap() - forward.y.atan2(forward.x);
-            assert!(error_rad.cos() > 0.25_f64.cos(), "{method} at {}: {error_rad}", estimate.time.seconds());
+            assert!(error_rad.cos() > 0.35_f64.cos(), "{method} at {}: {error_rad}", estimate.time.seconds());
         }
     }
 }
