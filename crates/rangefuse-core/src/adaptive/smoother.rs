@@ -22,7 +22,7 @@ const DAMPING: f64 = 0.5;
 /// The doubt about a range's prediction that the first round assumes.
 const FIRST_DOUBT_M: f64 = 0.07;
 /// The filter is tied to the guide, at each review, this many times more loosely than the guide's own variance.
-const TETHER_LOOSENESS: f64 = 20.0;
+const TETHER_LOOSENESS: f64 = 12.0;
 const ENTRY_YAW_RAD: f64 = 0.2;
 const SMOOTHED_COVARIANCE_FACTOR: f64 = 1.3;
 /// The share of the passes' disagreement that is reported as doubt.
