@@ -133,6 +133,16 @@ fn a_reader_that_leaves_ends_a_pipe_quietly() {
 }
 
 #[test]
+fn a_reader_that_leaves_ends_a_service_with_no_other_output() {
+    let (scratch, device) = (room(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let arguments = format!("serve {QUICK} --input tcp://{} --output -", device.local_addr().unwrap());
+    let mut child = scratch.command(&arguments).spawn().unwrap();
+    drop(child.stdout.take());
+    device.accept().unwrap().0.write_all(json_lines(&["a"], 0..10).as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
 fn a_web_page_cannot_post_samples() {
     let scratch = room();
     let mut service = Running::serve(&scratch, &format!("{QUICK} --input tcp-listen://:0 --output -"));

@@ -57,7 +57,9 @@ pub(crate) fn open(mut address: Address, wiring: &Wiring) -> Result<(Outlet, Job
             let encoder = Encoder::new(&mut address, wiring.options, queue.part.clone())?;
             let wire = Wire::new(&mut address, encoder.header(), encoder.opening())?;
             let (ending, is_pipeline) = (wiring.ending.clone(), wiring.is_pipeline);
-            Job::thread(move || write(&queue, encoder, wire, &ending, is_pipeline))
+            let is_alone = wiring.options.outputs.len() == 1 && wiring.options.record.is_none();
+            let ends_with_reader = wire.is_standard() && (is_alone || is_pipeline);
+            Job::thread(move || write(&queue, encoder, wire, &ending, ends_with_reader, is_pipeline))
         }
         "mqtt" | "mqtts" => {
             let encoder = Encoder::new(&mut address, wiring.options, queue.part.clone())?;
@@ -79,10 +81,17 @@ pub(crate) fn open(mut address: Address, wiring: &Wiring) -> Result<(Outlet, Job
     address.refuse_rest().map(|()| (outlet, job))
 }
 
-fn write(queue: &Fixes, mut encoder: Encoder, mut wire: Wire, ending: &Ending, is_pipeline: bool) {
+fn write(
+    queue: &Fixes,
+    mut encoder: Encoder,
+    mut wire: Wire,
+    ending: &Ending,
+    ends_with_reader: bool,
+    is_pipeline: bool,
+) {
     while let Some(fixes) = queue.take_within(RETRY) {
         let Err(cause) = wire.send(&fixes, |fix, bytes| encoder.encode(fix, bytes), &queue.part) else { continue };
-        if wire.is_standard() && cause.kind() == ErrorKind::BrokenPipe && is_pipeline {
+        if ends_with_reader && cause.kind() == ErrorKind::BrokenPipe {
             // The reader, such as `head`, has all that it wants.
             ending.end(Ok(()));
             return queue.close();
