@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rangefuse_core::{
-    Site,
+    Site, Vec3,
     survey::{Adjustment, Epoch, Unknown, median, thinned},
 };
 
@@ -14,7 +14,8 @@ const SUSPECTS: usize = 10;
 const MAX_MENDS: usize = 3;
 /// Every mend is tried on a few epochs, and the best of them on all.
 const SCREENING_EPOCHS_AN_ANCHOR: usize = 4;
-const SHORTLIST: usize = 8;
+const SHORTLISTED_SWAPS: usize = 4;
+const SHORTLISTED_OTHERS: usize = 6;
 const MAX_RIVALS: usize = 3;
 /// How far a mend may reach. Wrong heights are smaller than wrong places, and where there are few anchors a free one
 /// would explain any blocked link.
@@ -28,7 +29,7 @@ const LEAST_GAIN: f64 = 14.0;
 const LEAST_GAIN_SHARE: f64 = 0.6;
 const PRICE_OF_A_NUMBER: f64 = 3.5;
 /// A real swap gains far more, while one that nearly mirrors the site may gain a little by chance.
-const PRICE_OF_A_SWAP: f64 = 14.0;
+const LEAST_SWAP_GAIN: f64 = 28.0;
 /// Tape measures and antenna patterns stay within these.
 const MISPLACED_M: f64 = 0.4;
 const OWN_OFFSET_M: f64 = 0.3;
@@ -41,6 +42,10 @@ enum Mend {
 }
 
 impl Mend {
+    fn is_swap(&self) -> bool {
+        matches!(self, Self::Swap(..))
+    }
+
     fn anchors(self) -> [usize; 2] {
         match self {
             Self::Swap(a, b) => [a, b],
@@ -56,16 +61,12 @@ pub(super) fn apply(site: &Site, epochs: &[Epoch], fit: &mut Adjustment) -> Vec<
     let (mut cost, mut findings) = (fit.solve(), Vec::new());
     let few = thinned(epochs, SCREENING_EPOCHS_AN_ANCHOR * site.anchors().len());
     for _ in 0..MAX_MENDS {
-        let mut mends = mends(fit, site.anchors().len());
-        if mends.len() > SHORTLIST {
-            mends = in_order_of_merit(&fit.over(&few), &mends, z_sigma_m)
-                .iter()
-                .take(SHORTLIST)
-                .map(|tried| tried.mend)
-                .collect();
-        }
-        let mut tried = in_order_of_merit(fit, &mends, z_sigma_m);
-        let best = &tried[0];
+        let screened = in_order_of_merit(&fit.over(&few), &mends(fit, site.anchors().len()), z_sigma_m);
+        let (swaps, others): (Vec<_>, Vec<_>) = screened.iter().map(|tried| tried.mend).partition(Mend::is_swap);
+        let shortlist = swaps.into_iter().take(SHORTLISTED_SWAPS).chain(others.into_iter().take(SHORTLISTED_OTHERS));
+        let mut tried = in_order_of_merit(fit, &shortlist.collect::<Vec<_>>(), z_sigma_m);
+        tried.retain(|tried| !tried.mend.is_swap() || cost - tried.cost >= LEAST_SWAP_GAIN);
+        let Some(best) = tried.first() else { break };
         let anchors = best.mend.anchors();
         let heard =
             epochs.iter().filter(|epoch| epoch.sightings.iter().any(|sighting| anchors.contains(&sighting.anchor)));
@@ -117,6 +118,8 @@ fn attempt<'a>(before: &Adjustment<'a>, mend: Mend, z_sigma_m: f64) -> Attempt<'
     let mut fit = before.clone();
     match mend {
         Mend::Swap(a, b) => {
+            // Biases that were bent to fit the wrong layout would hold the fit in a poor minimum.
+            fit.restart();
             fit.place(a, before.anchor_site_m(b), 0.0);
             fit.place(b, before.anchor_site_m(a), 0.0);
         }
@@ -132,8 +135,7 @@ fn attempt<'a>(before: &Adjustment<'a>, mend: Mend, z_sigma_m: f64) -> Attempt<'
 impl Attempt<'_> {
     fn priced_cost(&self) -> f64 {
         let price = match self.mend {
-            Mend::Swap(..) => PRICE_OF_A_SWAP,
-            Mend::Offset(_) => PRICE_OF_A_NUMBER,
+            Mend::Swap(..) | Mend::Offset(_) => PRICE_OF_A_NUMBER,
             Mend::Move(_) => 2.0 * PRICE_OF_A_NUMBER,
         };
         self.cost + price
@@ -147,6 +149,11 @@ impl Attempt<'_> {
             }
         }
     }
+}
+
+/// Ranges see a height about half as well as a place.
+fn is_far(move_m: Vec3) -> bool {
+    move_m.xy().push(move_m.z / 2.0).norm() >= MISPLACED_M
 }
 
 /// The finding for the first of the attempts, which are in order of merit.
@@ -176,7 +183,7 @@ fn describe(site: &Site, before: &Adjustment, attempts: &[Attempt]) -> Option<Fi
                 if size_m > 0.0 { "long" } else { "short" }
             ),
         ),
-        Mend::Move(anchor) if size_m >= MISPLACED_M => {
+        Mend::Move(anchor) if is_far(best.fit.anchor_site_m(anchor) - before.anchor_site_m(anchor)) => {
             let [x_m, y_m, z_m]: [f64; 3] = best.fit.anchor_site_m(anchor).into();
             let message = format!(
                 "Anchor `{}` seems to be {size_m:.1} m from its stated position: at ({x_m:.2}, {y_m:.2}, {z_m:.2}), \

@@ -134,6 +134,13 @@ impl<'a> Adjustment<'a> {
         self.values[unknown.index()] = value;
     }
 
+    /// Returns the shared biases and the height to their expected values.
+    pub fn restart(&mut self) {
+        for unknown in [Unknown::CommonOffset, Unknown::Curve, Unknown::Scale, Unknown::Height] {
+            self.start_at(unknown, self.priors[unknown.index()].mean);
+        }
+    }
+
     /// Sets the prior alone.
     pub fn expect(&mut self, unknown: Unknown, mean: f64, sigma: f64) {
         self.priors[unknown.index()] = Prior { mean, sigma };
