@@ -112,6 +112,6 @@ class Tracker(_native.Tracker):
     A sample may come `late_horizon` seconds after a newer one of its tag, and estimates are held back by as much.
     """
 
-    def __new__(cls, anchors: StrPath | Table, *, late_horizon: float = 0.1, **options: Unpack[TrackerOptions]) -> Self:
+    def __new__(cls, anchors: StrPath | Table, *, late_horizon: float = 0.2, **options: Unpack[TrackerOptions]) -> Self:
         with scratch() as files:
             return super().__new__(cls, files.path("anchors", anchors), late_horizon, files.words(options))

@@ -2,7 +2,7 @@
 
 use std::{io, path::Path};
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, ffi};
 
 use super::{Container, Entry, Message, Topic};
 use crate::limits::MAX_BAG_RECORD_BYTES;
@@ -56,7 +56,7 @@ impl Database {
         {
             let (id, bytes): (i64, Vec<u8>) = (row.get(0)?, row.get(3)?);
             if id <= self.last_row {
-                return Err(rusqlite::Error::InvalidQuery); // Only a damaged table is out of order.
+                return Err(out_of_order());
             }
             (self.last_row, size) = (id, size + 64 + bytes.len());
             self.batch.push((row.get(1)?, row.get(2)?, bytes));
@@ -66,17 +66,27 @@ impl Database {
     }
 }
 
+/// Only a damaged table gives its rows out of order, and it may give them without end.
+fn out_of_order() -> rusqlite::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), Some("a table is damaged".to_owned()))
+}
+
 fn topics_of(connection: &Connection) -> rusqlite::Result<Vec<Topic>> {
     const DEFINITION: &str =
         "SELECT encoded_message_definition FROM message_definitions WHERE topic_type = ? AND encoding = 'ros2msg'";
     let mut statement =
         connection.prepare("SELECT id, name, type, serialization_format FROM topics ORDER BY id DESC")?;
+    let mut previous = None;
     let topics = statement.query_map([], |row| {
+        let channel: u32 = row.get(0)?;
+        if previous.replace(channel).is_some_and(|previous| previous <= channel) {
+            return Err(out_of_order());
+        }
         let type_name: String = row.get(2)?;
         // Bags before Iron have no such table.
         let definition = connection.query_row(DEFINITION, [&type_name], |row| row.get::<_, String>(0)).ok();
         let definition = definition.filter(|text| !text.is_empty());
-        Ok(Topic { channel: row.get(0)?, name: row.get(1)?, type_name, definition, encoding: row.get(3)? })
+        Ok(Topic { channel, name: row.get(1)?, type_name, definition, encoding: row.get(3)? })
     })?;
     topics.collect()
 }

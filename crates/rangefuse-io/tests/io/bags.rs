@@ -63,6 +63,17 @@ fn a_record_that_runs_past_its_chunk_is_damage_and_no_cut() {
 }
 
 #[test]
+fn a_table_of_topics_that_comes_round_again_is_damaged() {
+    let files = folder(&[]);
+    let path = files.path().join("bag.db3");
+    fs::write(&path, fs::read(fixture("plain.db3")).unwrap()).unwrap();
+    let script =
+        "ALTER TABLE topics RENAME TO once; CREATE TABLE topics AS SELECT * FROM once UNION ALL SELECT * FROM once";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(script).unwrap();
+    assert!(refusal(&path, &ReadOptions::default()).contains("a table is damaged"));
+}
+
+#[test]
 fn a_folder_of_older_files_needs_custom_definitions_given() {
     let files =
         folder(&[("Custom.msg", "bool flag\nuint64 tick\nLink[] links"), ("Link.msg", "string name\nint32 far")]);

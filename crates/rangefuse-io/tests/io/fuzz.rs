@@ -1,6 +1,6 @@
 //! Mutated inputs of every kind must give samples or a message, never a panic.
 //!
-//! For a long run with overflow checks:
+//! For a long run with overflow checks, best under a limit on memory:
 //! `PROPTEST_CASES=100000 PROPTEST_RNG_SEED=1 cargo test -p rangefuse-io fuzz`.
 
 use std::{fs, ops::ControlFlow, sync::LazyLock};
