@@ -1,13 +1,13 @@
 //! MCAP files, read from front to back so that one without a summary reads too.
 //!
-//! The `mcap` crate parses the records but does not frame them, since it lets a damaged one run past its chunk.
+//! The `mcap` crate's reader is not used, since it trusts the lengths that a damaged file claims.
 
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Cursor, ErrorKind::UnexpectedEof, Read, Seek, SeekFrom},
 };
 
-use mcap::records::{Record, op};
+use mcap::records::op;
 use rustc_hash::FxHashMap;
 
 use super::{Container, Entry, Message, Topic, cut_or_damaged, read_bytes, read_exactly};
@@ -96,20 +96,32 @@ impl Container for McapFile {
                 let nanos = i64::from_le_bytes(read_bytes(&mut &head[6..])?);
                 return Ok(Some(Entry::Message(Message { channel, nanos, bytes })));
             }
-            match mcap::parse_record(kind, &self.record).map_err(io::Error::other)? {
-                Record::Schema { header, data } => {
-                    let is_ros = matches!(&header.encoding[..], "ros1msg" | "ros2msg") && !data.is_empty();
-                    let text = is_ros.then(|| String::from_utf8_lossy(&data).into_owned());
-                    self.schemas.insert(header.id, (header.name, text));
+            let fields = &mut &self.record[..];
+            match kind {
+                op::SCHEMA => {
+                    let (id, name, encoding, text) =
+                        (read_id(fields)?, read_text(fields)?, read_text(fields)?, read_text(fields)?);
+                    let is_ros = matches!(&encoding[..], "ros1msg" | "ros2msg") && !text.is_empty();
+                    self.schemas.insert(id, (name, is_ros.then_some(text)));
                 }
-                Record::Channel(channel) => {
-                    let (type_name, definition) = self.schemas.get(&channel.schema_id).cloned().unwrap_or_default();
-                    let (name, encoding) = (channel.topic, channel.message_encoding);
-                    let topic = Topic { channel: channel.id.into(), name, type_name, definition, encoding };
-                    return Ok(Some(Entry::Topic(topic)));
+                op::CHANNEL => {
+                    let (channel, schema) = (read_id(fields)?.into(), read_id(fields)?);
+                    let (name, encoding) = (read_text(fields)?, read_text(fields)?);
+                    let (type_name, definition) = self.schemas.get(&schema).cloned().unwrap_or_default();
+                    return Ok(Some(Entry::Topic(Topic { channel, name, type_name, definition, encoding })));
                 }
                 _ => return Ok(None),
             }
         }
     }
+}
+
+fn read_id(fields: &mut &[u8]) -> io::Result<u16> {
+    read_bytes(fields).map(u16::from_le_bytes).map_err(io::Error::other)
+}
+
+fn read_text(fields: &mut &[u8]) -> io::Result<String> {
+    let length = u32::from_le_bytes(read_bytes(fields).map_err(io::Error::other)?);
+    let text = fields.split_off(..length as usize).ok_or_else(|| io::Error::other("a text runs past its record"))?;
+    Ok(String::from_utf8_lossy(text).into_owned())
 }
