@@ -187,7 +187,7 @@ def powers(ranges: pd.DataFrame) -> Rows:
         "first path jitter, dB": first.groupby(ranges.link).diff()[clear].abs().mean(),
         "blocked first path, dB": quantile(first[~clear], 0.5) - quantile(first[clear], 0.5),
         "clear error, cm/dB": 100 * slope(first[clear], ranges.residual[clear], 1.0),
-        "clear error in fades, cm/dB": 100 * slope(swell[clear], ranges.excess[clear], 0.5),
+        "clear error in fades, cm/dB": 100 * slope(swell[clear], ranges.residual[clear], 0.5),
         "AUC of power jitter": auc(jitter(first, ranges.link), ranges.blocked),
         "AUC of gap": auc(gap, ranges.blocked),
         "AUC of weak first path": auc(-first, ranges.blocked),

@@ -32,7 +32,7 @@ const FIRST_TRAINING_SITE: u64 = 1_000_000;
 const VALIDATION_SITES: u64 = 96;
 const VALIDATION_INTERVAL: usize = 100;
 
-pub fn episode(site_seed: u64) -> Episode {
+fn episode(site_seed: u64) -> Episode {
     let mut scene = Scene::random(site_seed);
     scene.duration_s = EPISODE_S;
     let simulation = Simulation::new(&scene, SEED).expect("random scenes are valid");
