@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use rangefuse_core::{
     Anchor, Events, Reading, Recording, Site, Tracker, Vec2, Vec3,
-    adaptive::{Adaptive, AdaptiveSettings, Whereabouts},
+    adaptive::{Adaptive, AdaptiveSettings, Calibration, Whereabouts},
     site_model::{Array, FitError, Part, SiteFit, SiteModel, fit_site},
 };
 use rangefuse_lab::sim::{Scene, Simulation};
@@ -170,6 +170,28 @@ fn recordings_that_contradict_each_other_make_nothing_worse() {
         assert!(ratio < 1.05, "{ratio} {summary:?}");
     }
     assert!(summary.errors_m.is_some_and(|(before_m, after_m)| after_m <= before_m));
+}
+
+#[test]
+fn without_truth_ranges_are_not_learnt_from_a_smoother_that_errs() {
+    // On this site the smoother is off by about a metre, and a calibration taught by it adds over half to the error.
+    let simulate = |seed| Simulation::new(&Scene::random(7010), seed).unwrap().into_recording();
+    let SiteFit { summary, .. } =
+        fit_site(&[unlabelled(simulate(0))], None, &|filter| Box::new(filter), |_| ControlFlow::Continue(())).unwrap();
+    assert!(summary.errors_m.is_some() && summary.kept.iter().all(|&part| part == Part::Routes), "{summary:?}");
+}
+
+#[test]
+fn only_truth_narrows_the_doubt_about_offsets() {
+    let sigmas_m = |recording| {
+        let model = fit(&[recording]).model;
+        let knowledge = model.knowledge(model.site()).0.unwrap();
+        (knowledge.calibration().common_offset_m.sigma, knowledge.link_offset_m(0).unwrap().sigma)
+    };
+    let untrained_m = Calibration::default().common_offset_m.sigma;
+    let (labelled, taught) = (sigmas_m(offset_walk(1)), sigmas_m(unlabelled(offset_walk(1))));
+    assert!(labelled.0 < untrained_m / 2.0 && taught.0 >= untrained_m, "{labelled:?} {taught:?}");
+    assert!(labelled.1 < 0.02 && taught.1 > 0.025, "{labelled:?} {taught:?}");
 }
 
 #[test]

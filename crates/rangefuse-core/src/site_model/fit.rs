@@ -10,6 +10,7 @@ use super::{
     footsteps::footsteps,
     median,
     places::Places,
+    ranging::RangeModel,
     regression::Regression,
 };
 use crate::{AnchorId, Recording};
@@ -18,6 +19,9 @@ const LEAST_DURATION_S: f64 = 10.0;
 /// A part must lower the held-out error by this share. Agility is picked by that very error, and must show more.
 const LEAST_GAIN: f64 = 0.003;
 const LEAST_AGILITY_GAIN: f64 = 0.015;
+/// Without truth, ranges are learnt only if the tracker then keeps this close to the smoother. Where the two differ
+/// by more than the biases that are sought, the smoother's own errors would be learnt as biases.
+const MOST_TAUGHT_MISS_M: f64 = 0.1;
 /// The process noise is multiplied or divided by e to this power, so many times at most.
 const AGILITY_STEP: f64 = 1.1;
 const MOST_AGILITY_STEPS: usize = 2;
@@ -157,7 +161,7 @@ impl Trainer<'_> {
         let Some(untrained_m) = self.best.mean_m() else { return Ok(()) };
         self.fit.summary.errors_m = Some((untrained_m, untrained_m));
         for part in [Part::Calibration, Part::Routes, Part::Maps] {
-            self.attempt(part, LEAST_GAIN, |trainer, model, without| trainer.with(model, part, without))?;
+            self.attempt(part, LEAST_GAIN, |trainer, model, without| trainer.candidate(model, part, without))?;
         }
         // The smoother's track is as smooth as the process noise that made it, so only truth can judge that noise.
         for step in
@@ -190,7 +194,11 @@ impl Trainer<'_> {
         }
         let errors = self.held_out_errors(part.name(), &candidates)?;
         let errors_m = self.fit.summary.errors_m.map(|(untrained_m, _)| untrained_m).zip(errors.mean_m());
-        let helps = errors.typical_m() < (1.0 - least_gain) * self.best.typical_m()
+        let is_credible = self.fit.summary.judged_by_truth
+            || part == Part::Routes
+            || errors.mean_m().is_some_and(|miss_m| miss_m < MOST_TAUGHT_MISS_M);
+        let helps = is_credible
+            && errors.typical_m() < (1.0 - least_gain) * self.best.typical_m()
             && errors_m.is_some_and(|(untrained_m, trained_m)| trained_m < untrained_m);
         if helps {
             self.fit.model = change(self, &self.fit.model, None);
@@ -249,6 +257,15 @@ impl Trainer<'_> {
             }
         }
         Ok(())
+    }
+
+    /// As [`Self::with`], but ranges that no truth vouches for are only a first guess.
+    fn candidate(&self, model: &SiteModel, part: Part, without: Option<usize>) -> SiteModel {
+        let mut model = self.with(model, part, without);
+        if part != Part::Routes && !self.fit.summary.judged_by_truth {
+            model.ranging.iter_mut().for_each(RangeModel::loosen);
+        }
+        model
     }
 
     /// `model` with its routes or its ranges fitted anew, to all folds but one.

@@ -10,6 +10,8 @@ use crate::{
 
 /// Below this speed the direction of travel says little about which way the tag faces.
 const FACING_SPEED_MPS: f64 = 0.2;
+/// About as much as the untrained filter doubts an anchor's offset.
+const LOOSE_OFFSET_SIGMA_M: f64 = 0.026;
 
 /// Factors of: the ranges' latency, the sine of the elevation and its square, and two harmonics of the anchor's
 /// bearing from the direction of travel, which stand for the tag's antenna pattern and its carrier's shadow.
@@ -63,6 +65,15 @@ impl Sight {
 }
 
 impl RangeModel {
+    /// Leaves the filter as free to move the offsets as it is untrained.
+    pub fn loosen(&mut self) {
+        let common = &mut self.calibration.common_offset_m;
+        common.sigma = common.sigma.max(Calibration::default().common_offset_m.sigma);
+        for link in self.links.iter_mut().flatten() {
+            link.offset_m.sigma = link.offset_m.sigma.hypot(LOOSE_OFFSET_SIGMA_M);
+        }
+    }
+
     /// All but the calibration and the link's offset, which the filter goes on refining.
     pub fn judge(&self, link: &LinkModel, sight: &Sight, tag: &Whereabouts) -> Judgement {
         let bias_m = self.pattern.dot(&sight.pattern) + link.shift_site_m.dot(&sight.direction_site);
