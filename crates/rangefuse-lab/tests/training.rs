@@ -174,7 +174,7 @@ fn recordings_that_contradict_each_other_make_nothing_worse() {
 
 #[test]
 fn without_truth_ranges_are_not_learnt_from_a_smoother_that_errs() {
-    // On this site the smoother is off by about a metre, and a calibration taught by it adds over half to the error.
+    // On this site, ranges learnt from the smoother would nearly double the error.
     let simulate = |seed| Simulation::new(&Scene::random(7010), seed).unwrap().into_recording();
     let SiteFit { summary, .. } =
         fit_site(&[unlabelled(simulate(0))], None, &|filter| Box::new(filter), |_| ControlFlow::Continue(())).unwrap();
