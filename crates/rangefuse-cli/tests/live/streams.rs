@@ -95,9 +95,9 @@ fn garbage_is_counted_and_changes_no_position() {
         service
     };
     let clean = run(b"").output();
-    let stray = b"{\"t\":1,\"tag\":\"a\",\"anchor\":\"Z\\n\",\"range\":1}\n{\"t\":1,\"tag\":\"a\",\"anch";
+    let stray = b"{\"t\":1,\"tag\":\"a\",\"anchor\":\"Z\\nY\",\"range\":1}\n{\"t\":1,\"tag\":\"a\",\"anch";
     for (garbage, words) in
-        [(&noise[..], "in no known format"), (&[b'x'; 150_000], "dropped"), (stray, "`Z\u{fffd}` has no")]
+        [(&noise[..], "in no known format"), (&[b'x'; 150_000], "dropped"), (stray, "`Z\u{fffd}Y` has no")]
     {
         let service = run(garbage);
         assert!(
