@@ -129,6 +129,8 @@ def test_notices_are_logged(tmp_path: Path, caplog: pytest.LogCaptureFixture) ->
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_long_call_and_leaves_no_file(tmp_path: Path) -> None:
+    # Python leaves SIGINT ignored if it was started so, as a background job is.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer can fire only if the call has released the GIL.
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
