@@ -34,6 +34,7 @@ use std::sync::Arc;
 
 pub use frame::{Frame, HEADING_FEATURES, LINK_FEATURES, LinkFrame, MOTION_FEATURES};
 pub use knowledge::{Calibration, Judgement, Presence, Prior, SiteKnowledge, Whereabouts};
+pub(crate) use offsets::USUAL_SPREAD_M;
 pub use ranging::distance_shape;
 pub use smoother::AdaptiveSmoother;
 pub use state::MAX_SLOTS;

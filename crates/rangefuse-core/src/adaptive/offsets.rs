@@ -10,7 +10,7 @@ use super::{
 use crate::{Mat2, Vec2};
 
 /// The spread that is expected at first, and how many well-measured links that expectation is worth.
-const USUAL_SPREAD_M: f64 = 0.026;
+pub const USUAL_SPREAD_M: f64 = 0.026;
 const DOUBTFUL_SPREAD_M: f64 = 0.089;
 const EXPECTATION_LINKS: f64 = 14.0;
 const WIDEST_SPREAD_M: f64 = 0.1;

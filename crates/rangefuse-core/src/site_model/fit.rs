@@ -8,12 +8,11 @@ use super::{
     evidence::Evidence,
     folds::{Folds, truth_s},
     footsteps::footsteps,
-    median,
     places::Places,
     ranging::RangeModel,
     regression::Regression,
 };
-use crate::{AnchorId, Recording};
+use crate::{AnchorId, Recording, survey::median};
 
 const LEAST_DURATION_S: f64 = 10.0;
 /// A part must lower the held-out error by this share. Agility is picked by that very error, and must show more.

@@ -46,9 +46,3 @@ impl SiteModel {
         self.ranging.is_none() && self.places.is_none() && self.log_agility == 0.0
     }
 }
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
-}

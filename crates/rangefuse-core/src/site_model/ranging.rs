@@ -10,8 +10,6 @@ use crate::{
 
 /// Below this speed the direction of travel says little about which way the tag faces.
 const FACING_SPEED_MPS: f64 = 0.2;
-/// About as much as the untrained filter doubts an anchor's offset.
-const LOOSE_OFFSET_SIGMA_M: f64 = 0.026;
 
 /// Factors of: the ranges' latency, the sine of the elevation and its square, and two harmonics of the anchor's
 /// bearing from the direction of travel, which stand for the tag's antenna pattern and its carrier's shadow.
@@ -70,7 +68,7 @@ impl RangeModel {
         let common = &mut self.calibration.common_offset_m;
         common.sigma = common.sigma.max(Calibration::default().common_offset_m.sigma);
         for link in self.links.iter_mut().flatten() {
-            link.offset_m.sigma = link.offset_m.sigma.hypot(LOOSE_OFFSET_SIGMA_M);
+            link.offset_m.sigma = link.offset_m.sigma.hypot(crate::adaptive::USUAL_SPREAD_M);
         }
     }
 

@@ -5,7 +5,6 @@ use nalgebra::DVector;
 use super::{
     evidence::{Evidence, Row},
     grid::Grid,
-    median,
     ranging::{LinkMap, LinkModel, Pattern, RangeModel},
     reliability::{Outcome, Reliability},
     solver::{Equation, Group, Problem},
@@ -14,6 +13,7 @@ use super::{
 use crate::{
     Vec2, Vec3,
     adaptive::{Calibration, Prior},
+    survey::median,
 };
 
 const FIT_ROUNDS: usize = 7;
